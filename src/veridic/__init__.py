@@ -1,0 +1,1 @@
+"""Distributed hypothesis testing that survives lost links and lying sensors."""

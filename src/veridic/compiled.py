@@ -1,0 +1,67 @@
+"""Numba kernels with a disk cache that stays right across edits and upgrades."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import is_jitted
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@cache
+def _source(path: str) -> bytes:
+    return Path(path).read_bytes()
+
+
+def _stamp(function: FunctionType) -> str:
+    """A digest of the function's file and of every kernel that the file imports."""
+    path = function.__code__.co_filename
+    digest = hashlib.sha256(_source(path))
+    for name, value in function.__globals__.items():
+        if is_jitted(value) and value.py_func.__code__.co_filename != path:
+            digest.update(f"{name}={value.py_func.__qualname__}".encode())
+    return digest.hexdigest()[:12]
+
+
+def kernel_with(*, allocates: bool = False, **options: Any) -> Callable[[F], F]:
+    """Compile on first call, without the GIL. `options` go to `numba.njit`.
+
+    A kernel that `allocates` no arrays runs without reference counting, which in a
+    per-agent step costs more than the arithmetic.
+    """
+
+    def compile_lazily(function: F) -> F:
+        # Numba keys its cache by qualified name, and misses edits to callees in other files.
+        function.__qualname__ += "_" + _stamp(cast(FunctionType, function))
+        settings = {"nogil": True, "error_model": "numpy", "_nrt": allocates, **options}
+        try:
+            return cast(F, numba.njit(cache=True, **settings)(function))
+        except RuntimeError:  # Neither the install folder nor the user's cache folder is writable.
+            return cast(F, numba.njit(**settings)(function))
+
+    return compile_lazily
+
+
+def kernel(function: F) -> F:
+    """A compiled function that allocates nothing."""
+    return kernel_with()(function)
+
+
+def inlined(function: F) -> F:
+    """A kernel that is compiled into its callers."""
+    return kernel_with(forceinline=True)(function)
+
+
+def specialise(template: F, **callees: Callable[..., Any]) -> F:
+    """A copy of `template` that calls `callees` in place of the globals of those names.
+
+    The copy is compiled if every callee is, and is plain Python otherwise. Passing the
+    callees as arguments would defeat the disk cache.
+    """
+    copy = FunctionType(template.__code__, {**template.__globals__, **callees}, template.__name__)
+    return cast(F, kernel(copy) if all(map(is_jitted, callees.values())) else copy)
