@@ -1,0 +1,1 @@
+"""Hidden-Markov mathematics. Every matrix has one row per from-state."""

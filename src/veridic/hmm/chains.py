@@ -1,0 +1,78 @@
+"""Markov chains: their closed classes, stationary laws and sample paths."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veridic.compiled import kernel
+from veridic.errors import InputError
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+
+def closed_classes(transition: Floats, initial: Floats | None = None) -> list[NDArray[np.intp]]:
+    """The sets of states that the chain can end up in for ever, from `initial` if it is given."""
+    reaches = (transition > 0) | np.eye(len(transition), dtype=bool)
+    for via in range(len(reaches)):
+        reaches[reaches[:, via]] |= reaches[via]
+    recurrent = (reaches <= reaches.T).all(axis=1)
+    if initial is not None:
+        recurrent &= reaches[initial > 0].any(axis=0)
+    return [np.flatnonzero(reaches[first]) for first in np.unique(reaches[recurrent].argmax(axis=1))]
+
+
+def stationary(transition: Floats) -> Floats:
+    """The law [S] that `transition` [S, S] leaves unchanged; InputError if there are several.
+
+    Uses the state reduction of Grassmann, Taksar and Heyman, which never subtracts and so
+    stays accurate for chains that almost never switch.
+    """
+    transition = np.asarray(transition, dtype=np.float64)
+    classes = closed_classes(transition)
+    if len(classes) > 1:
+        raise InputError(
+            f"the chain has no single stationary law: states {classes[0][0]} and {classes[1][0]} "
+            "(counting from 0) never reach each other; give the initial law"
+        )
+    members = classes[0]
+    reduced = transition[np.ix_(members, members)]
+    for last in range(len(members) - 1, 0, -1):
+        reduced[:last, last] /= reduced[last, :last].sum()
+        reduced[:last, :last] += np.outer(reduced[:last, last], reduced[last, :last])
+    weights = np.ones(len(members))
+    for last in range(1, len(members)):
+        weights[last] = weights[:last] @ reduced[:last, last]
+        weights[: last + 1] /= weights[: last + 1].sum()
+    law = np.zeros(len(transition))
+    law[members] = weights
+    return law
+
+
+@kernel
+def walk(
+    initial: Floats,
+    transition: Floats,
+    hypothesis: Integers,
+    state: Integers,
+    uniforms: Floats,
+    out: Integers,
+) -> None:
+    """Sample C more states in each of B runs, by inverting the distribution function.
+
+    initial, transition: [m, S] and [m, S, S], the chain under each hypothesis.
+    hypothesis: [B], which of them each run follows.
+    state: [B], each run's previous state, or -1 before its first step; updated in place.
+    uniforms: [B, C], draws from [0, 1).
+    out: [B, C], receives the states.
+    """
+    for run in range(out.shape[0]):
+        current = state[run]
+        for t in range(out.shape[1]):
+            law = initial[hypothesis[run]] if current < 0 else transition[hypothesis[run], current]
+            below = 0.0
+            for candidate in range(len(law)):
+                # Rounding in the sum must not select a state of probability zero.
+                current = candidate if (uniforms[run, t] >= below) & (law[candidate] > 0) else current
+                below += law[candidate]
+            out[run, t] = current
+        state[run] = current
