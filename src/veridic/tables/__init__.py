@@ -49,10 +49,12 @@ def open_table(
     """
     from veridic.tables.layouts import Roles, arrange
     from veridic.tables.sources import open_sheets
+    from veridic.tables.where import Condition
 
     roles = Roles(list(needed), time, agent, value, episode)
-    name, sheets = open_sheets(source, roles.needed, roles.header_words(where or {}))
-    return Table(name, arrange(name, sheets, roles, where or {}))
+    conditions = [Condition(column, values) for column, values in (where or {}).items()]
+    name, sheets, several = open_sheets(source, roles.needed, roles.header_words(where or {}))
+    return Table(name, arrange(name, sheets, several, roles, conditions), conditions)
 
 
 def read_rows(

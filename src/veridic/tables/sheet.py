@@ -47,6 +47,8 @@ class Layout(ABC):
     """Named columns that can be streamed any number of times."""
 
     name: str
+    # The file's name without its folder and suffixes.
+    stem: str
     columns: list[str]
 
     @abstractmethod

@@ -27,8 +27,11 @@ _SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".log", ".parquet", ".jsonl
 _IN_MEMORY = "data"
 
 
-def open_sheets(source: Any, needed: Sequence[str], words: Collection[str]) -> tuple[str, list[Sheet]]:
-    """A name for messages, and the sheets. `words` may stand in a header."""
+def open_sheets(source: Any, needed: Sequence[str], words: Collection[str]) -> tuple[str, list[Sheet], bool]:
+    """A name for messages, the sheets, and whether more than a plain file was asked for.
+
+    `words` may stand in a header.
+    """
     if isinstance(source, str | os.PathLike):
         source = [source]
     if isinstance(source, list | tuple) and all(isinstance(item, str | os.PathLike) for item in source):
@@ -36,8 +39,9 @@ def open_sheets(source: Any, needed: Sequence[str], words: Collection[str]) -> t
             raise InputError("the list of data files is empty")
         paths = dict.fromkeys(path for item in source for path in _expand(os.fspath(item)))
         sheets = [_open_file(path, words) for path in paths]
-        return sheets[0].name if len(sheets) == 1 else listing(source, 3), sheets
-    return _IN_MEMORY, [_open_object(source, needed)]
+        several = len(source) > 1 or list(paths) != [Path(os.path.expanduser(source[0]))]  # noqa: PTH111
+        return listing(source, 3) if several else sheets[0].name, sheets, several
+    return _IN_MEMORY, [_open_object(source, needed)], False
 
 
 def _natural(path: Path) -> list[str | int]:

@@ -5,20 +5,22 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from veridic.errors import InputError, at, unknown
+from veridic.errors import InputError
 from veridic.tables.batch import Batch
 
 if TYPE_CHECKING:
     from veridic.tables.sheet import Layout
+    from veridic.tables.where import Condition
 
 
 class Table:
     """What `open_table` returns. `name` is for messages."""
 
-    def __init__(self, name: str, layout: Layout) -> None:
+    def __init__(self, name: str, layout: Layout, where: Sequence[Condition] = ()) -> None:
         self.name = name
         self.columns = list(layout.columns)
         self._layout = layout
+        self._where = where
         self._numeric: dict[str, bool] = {}
 
     def find(self, name: str) -> str | None:
@@ -27,11 +29,7 @@ class Table:
 
     def require(self, name: str) -> str:
         """As `find`, but an absent column is an error that suggests the nearest one."""
-        column = self.find(name)
-        if column is None:
-            with at(self.name):
-                raise unknown("column", name, self.columns)
-        return column
+        return self._layout.require(name)
 
     def batches(
         self, numbers: Sequence[str], texts: Sequence[str], rows: int = 65536, *, keep: Collection[str] = ()
@@ -41,6 +39,7 @@ class Table:
         `keep` lists symbols that stay text although they spell a missing value, such as "NA".
         """
         from veridic.tables.cells import to_batch
+        from veridic.tables.where import check_conditions
 
         actual = {name: self.require(name) for name in (*numbers, *texts)}
 
@@ -50,6 +49,7 @@ class Table:
                 for start in range(0, len(chunk), rows):
                     empty = False
                     yield to_batch(chunk.slice(start, rows), numbers, texts, actual, keep)
+            check_conditions(self.name, self._where, empty)
             if empty:
                 raise InputError(f"{self.name}: the table is empty: it has a header but no rows")
 
