@@ -9,7 +9,7 @@ import polars as pl
 
 from veridic.errors import InputError
 from veridic.tables.cells import decimal_marks
-from veridic.tables.header import NONE, SPACES, sniff, split
+from veridic.tables.header import NONE, SPACES, is_units, refuse_totals, sniff, split
 from veridic.tables.sheet import ROW, Sheet, place
 from veridic.tables.text import LINE, first_lines, line_blocks
 
@@ -26,18 +26,25 @@ class Delimited(Sheet):
         self._header_line = lines[header.index]
         self._width = max(index for index, cell in enumerate(header.cells) if cell) + 1
         self._blank_is_ambiguous = len(header.cells) == 1
-        sample = [cell for line in lines[self._skip :] for cell in split(line, self._separator)]
-        super().__init__(name, header.cells, decimal_marks(pl.Series(sample, dtype=pl.String)))
+        rows = [split(line, self._separator) for line in lines[self._skip :]]
+        self._header_row = self._skip
+        self._skip += is_units(rows)
+        sample = pl.Series([cell for row in rows for cell in row], dtype=pl.String)
+        super().__init__(name, header.cells, decimal_marks(sample))
 
     def frames(self, positions: dict[str, int]) -> Iterator[pl.DataFrame]:
         blocks = line_blocks(self._path, self.name, self._skip)
         if self._blank_is_ambiguous:
             blocks = self._refuse_inner_blanks(blocks)
+        last = None
         for block in blocks:
             block = self._separate(block, blocks)
             if block.height:
                 self._check_widths(block)
                 yield self._columns(block, positions)
+                last = block.tail(200)
+        if last is not None and self._width > 1:
+            refuse_totals([line.partition(NONE)[0] for line in last[LINE]], place(self.name, last[ROW][-1]))
 
     def _refuse_inner_blanks(self, blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         last = None
@@ -65,15 +72,18 @@ class Delimited(Sheet):
             if not block[LINE].str.contains(f"^{cell}(?:{mark}{cell})*$").all():
                 return self._unquote(block, rest)
             block = block.with_columns(line.str.replace_all('"', "", literal=True))
-        return block.with_columns(line.str.replace_many([separator], [NONE]))
+        return block.with_columns(line.str.replace_all(separator, NONE, literal=True))
 
     def _data_rows(self, block: pl.DataFrame) -> pl.DataFrame:
         """Without blank lines, comments, and the header that joined files repeat."""
         line = pl.col(LINE)
+        lines = block[LINE]
+        if not (lines.str.contains(r"^(?:[\s#%/`\x{feff}]|$)").any() or (lines == self._header_line).any()):
+            return block
         bare = line.str.strip_chars(" " if self._separator == "\t" else None)
         # "#N/A" and "#3" can begin a row of data.
         short = line.str.count_matches(self._separator, literal=True) < self._width - 1
-        comment = bare.str.contains(r"^(#+|%+|//)( |$)") | (bare.str.starts_with("#") & short)
+        comment = bare.str.contains(r"^((#+|%+|//)( |$)|```)") | (bare.str.starts_with("#") & short)
         repeated = (line.str.strip_prefix("\ufeff") == self._header_line) & (not self._blank_is_ambiguous)
         skipped = (bare == "") | comment | repeated
         # A line that closes a quoted cell is never a comment.
@@ -126,7 +136,7 @@ class Delimited(Sheet):
                 fix = "name every column, and quote any cell that holds the separator"
             raise InputError(
                 f"{place(self.name, row)}: the row has {count} cell{'s' * (count > 1)} "
-                f"but the header (row {self._skip}) has {self._width}; {fix}"
+                f"but the header (row {self._header_row}) has {self._width}; {fix}"
             )
 
     def _columns(self, block: pl.DataFrame, positions: dict[str, int]) -> pl.DataFrame:

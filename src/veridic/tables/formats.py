@@ -10,7 +10,7 @@ import polars as pl
 
 from veridic.errors import InputError
 from veridic.tables.cells import as_text, decimal_marks
-from veridic.tables.header import find_header, is_comment, uncomment
+from veridic.tables.header import find_header, is_comment, is_units, refuse_totals, uncomment
 from veridic.tables.sheet import ROW, Sheet, numbered, place
 from veridic.tables.text import LINE, line_blocks
 
@@ -157,4 +157,9 @@ def open_workbook(path: Path, name: str, words: Collection[str]) -> Sheet:
     used = frame.select(pl.any_horizontal(pl.exclude(ROW).is_not_null())).to_series().arg_true()
     frame = frame[used[0] : used[-1] + 1] if len(used) else frame.clear()
     label = name if len(book.sheet_names) == 1 else f"{name}, sheet {title}"
+    if is_units([[cell or "" for cell in row] for row in frame.drop(ROW).head(200).iter_rows()]):
+        frame = frame.slice(1)
+    if frame.height and len(header.cells) > 1:
+        first = frame.to_series(next(index for index, cell in enumerate(header.cells) if cell))
+        refuse_totals(first.tail(200).fill_null("").to_list(), place(label, frame[ROW][-1]))
     return InMemory(label, header.cells, frame.drop(ROW).get_columns(), frame[ROW])

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from veridic.errors import InputError
 from veridic.tables.symbols import NUMBER, fold
 
 SPACES = " "
@@ -14,8 +15,9 @@ NONE = "\x1f"
 # In order of preference: commas also stand inside numbers, and spaces inside anything.
 SEPARATORS = ("\t", ";", "|", ",", NONE, SPACES)
 
-_COMMENT = re.compile(r"\s*(#+|%+|//)\s*")
+_COMMENT = re.compile(r"\s*(#+|%+|//|```)\s*")
 _DATUM = re.compile(rf"{NUMBER}|[0-9]+[-/.:][0-9][-/.:0-9 TZ+]*")
+_UNIT = re.compile(r"[(\[].*[)\]]|-|%|°.?|deg ?[CF]?|[kmµ]?(m|s|g|V|A|W|Pa|Hz)(/s[2²]?)?|hPa|ppm|lux|lx|dB|K")
 
 
 class Header(NamedTuple):
@@ -97,6 +99,24 @@ def find_header(
     is_names = not any(_DATUM.fullmatch(cell) for cell in cells)
     regular = fits(best) and width > 1 and count / len(lower) > 0.5
     return Header(best, cells, (hits[best], is_names, regular, len(cells) == width))
+
+
+def is_units(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first of the rows under a header gives the units of the numbers below it."""
+    if len(rows) < 2 or set(rows[0]) == {"-"}:
+        return False
+    units = {index: cell for index, cell in enumerate(rows[0]) if cell}
+    if not all(_UNIT.fullmatch(cell) for cell in units.values()):
+        return False
+    numeric = {index for row in rows[1:] for index, cell in enumerate(row) if _DATUM.fullmatch(cell)}
+    return bool(numeric & set(units)) and all(i in numeric or cell[0] in "-([" for i, cell in units.items())
+
+
+def refuse_totals(first_cells: Sequence[str], place: str) -> None:
+    """Refuse a last row of totals, which would pass for one more step. `first_cells` end with that row's."""
+    words = [fold(cell).rstrip(":") for cell in first_cells]
+    if words[-1] in ("total", "totals", "grand total", "sum") and words.count(words[-1]) == 1:
+        raise InputError(f"{place}: this looks like a row of totals, not a step; delete it")
 
 
 def sniff(lines: Sequence[str], words: Collection[str]) -> tuple[str, Header] | None:

@@ -54,7 +54,7 @@ class Roles:
 def arrange(
     name: str, sheets: Sequence[Layout], several: bool, roles: Roles, where: Sequence[Condition]
 ) -> Layout:
-    """One wide table of the rows that meet `where`. `several` is set for a folder or glob, even of one file."""
+    """One wide table of the rows that meet `where`. `several` is set for any folder or glob."""
     long = all(_is_long(sheet, roles) for sheet in sheets)
     per_agent = len(sheets) > 1 and not long and _is_per_agent(sheets, roles)
     if len(sheets) == 1 and not long and roles.lacking(sheets[0]):
@@ -238,7 +238,7 @@ def _from_long(name: str, sheets: Sequence[Layout], where: Sequence[Condition], 
 
 
 def _from_agent_files(name: str, sheets: Sequence[Layout], roles: Roles) -> Layout:
-    """A file's lone reading takes the file's stem as its name. A name in several files becomes `stem_name`."""
+    """A file's lone reading is named by its stem. A name x in several files becomes `stem_x`."""
     streams = _streams(sheets, roles, long=False)
     columns = _by_name(streams)
     origins: dict[str, Origin] = {}

@@ -30,19 +30,24 @@ def read_list(path: Path, numbers: Sequence[str], texts: Sequence[str], known: C
     def is_data(cells: list[str]) -> bool:
         if len(cells) < len(names):
             return any(match_symbol(cell, symbols) is not None for cell in cells)
+        if any(match_symbol(cell, symbols) is not None for cell in cells[len(numbers) : len(names)]):
+            return True
         if numbers:
             return as_number(cells[0]) is not None
-        if symbols:
-            return any(match_symbol(cell, symbols) is not None for cell in cells[: len(names)])
-        return not {cell.lower() for cell in cells[: len(names)]} <= _ENDPOINTS
+        return not symbols and not {cell.lower() for cell in cells[: len(names)]} <= _ENDPOINTS
 
     positions = list(range(len(names)))
-    # If no row looks like data, all but a header are read, so that the first bad one is reported.
+    # If no row looks like data, all are read, so that the first bad one is reported.
     start = next((row for cells, row in records[:_TOP] if is_data(cells)), 0)
+    # Of the rows as wide as the data, only one can be a header; any other is a bad row.
+    width = next((len(cells) for cells, row in records[:_TOP] if row == start), None)
+    above = [row for cells, row in records[:_TOP] if row < start and len(cells) == width and all(cells)]
+    if len(above) > 1 and above[-2] + 1 == above[-1]:
+        start = above[-1]
     for line, row in lines[:_TOP]:
         cells = split(uncomment(line), separator)
         found = [find_name(column, cells) for column in names]
-        if all(found) and not 0 < start <= row:
+        if all(found) and (numbers or not 0 < start <= row):
             positions, start = [cells.index(cell) for cell in found if cell], row + 1
             break
     records = [(cells, row) for cells, row in records if row >= start]

@@ -1,6 +1,7 @@
 """Match what users wrote to the names and symbols that they meant."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Hashable, Sequence
 from decimal import Decimal
 
@@ -12,8 +13,8 @@ _TRUTH = {"true": "1", "false": "0"}
 
 
 def fold(text: str) -> str:
-    """`text` without letter case or padding."""
-    return " ".join(text.split()).casefold()
+    """`text` without letter case or padding, and with one code for each letter."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def as_number(text: str) -> Decimal | None:

@@ -35,6 +35,10 @@ class Condition:
             if moment[:2] != (None, None)
         }
 
+    @property
+    def has_seen_rows(self) -> bool:
+        return bool(self._seen)
+
     def holds(self, chunk: Chunk, column: str, calendar: Calendar) -> pl.Series:
         text = as_text(chunk.frame[column]).fill_null("")
         distinct = text.unique(maintain_order=True).to_list()
@@ -68,7 +72,7 @@ class Condition:
         for value in self.values:
             if value not in self._met and not any(self._same(value, other) for other in self._met):
                 seen = listing(list(self._seen)[:_SHOWN]) + ", ..." * (len(self._seen) > _SHOWN)
-                hint = f"; the column holds {seen}" if self._seen else ""
+                hint = f"; the column holds {seen}"
                 if day_and_month(pl.Series([value]))["day"][0] is not None:
                     hint += "; write dates as YYYY-MM-DD"
                 raise InputError(f"{name}: no row has {self.column} = {value!r}{hint}")
@@ -108,8 +112,11 @@ class Filtered(Layout):
 
 def check_conditions(name: str, wanted: Sequence[Condition], empty: bool) -> None:
     """After the last row, report a value that was never met, or conditions that left nothing."""
+    if not any(condition.has_seen_rows for condition in wanted):
+        return
     for condition in wanted:
-        condition.check_met(name)
-    if empty and wanted:
+        if condition.has_seen_rows:
+            condition.check_met(name)
+    if empty:
         asked = " and ".join(f"{condition.column} = {listing(condition.values)}" for condition in wanted)
         raise InputError(f"{name}: no row has {asked}")
