@@ -1,1 +1,39 @@
 """Distributed hypothesis testing that survives lost links and lying sensors."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name is imported on first use, so that `veridic --help` loads neither NumPy nor Numba.
+_HOMES = {
+    "Categorical": "sensors.categorical",
+    "Chain": "sensors.chain",
+    "Distribution": "sensors.distribution",
+    "Gaussian": "sensors.gaussian",
+    "HiddenMarkov": "hmm.model",
+    "InputError": "errors",
+    "Liar": "liars.base",
+    "Poisson": "sensors.poisson",
+    "PythonRule": "rules.belief",
+    "Scenario": "scenario",
+    "Scores": "sensors.scores",
+    "Sensor": "sensors.base",
+    "examples": "scenario",
+    "from_hmmlearn": "sensors.chain",
+    "load": "scenario",
+    "reproduce": "studies",
+    "run": "engine.run",
+    "score": "hmm.scoring",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("veridic")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'veridic' has no attribute {name!r}")
+    return getattr(import_module(f"veridic.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -8,6 +8,7 @@ from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -19,12 +20,14 @@ def _source(path: str) -> bytes:
 
 
 def _stamp(function: FunctionType) -> str:
-    """A digest of the function's file and of every kernel that the file imports."""
+    """A digest of the function's file and of the kernels, tuples and numbers that the file imports."""
     path = function.__code__.co_filename
     digest = hashlib.sha256(_source(path))
     for name, value in function.__globals__.items():
         if is_jitted(value) and value.py_func.__code__.co_filename != path:
             digest.update(f"{name}={value.py_func.__qualname__}".encode())
+        elif isinstance(value, int | float) or (isinstance(value, type) and issubclass(value, tuple)):
+            digest.update(f"{name}={getattr(value, '_fields', value)}".encode())
     return digest.hexdigest()[:12]
 
 
@@ -57,6 +60,11 @@ def inlined(function: F) -> F:
     return kernel_with(forceinline=True)(function)
 
 
+def view(function: F) -> F:
+    """A helper that returns part of an array. Without reference counts, Numba allows that only inline."""
+    return kernel_with(inline="always")(function)
+
+
 def specialise(template: F, **callees: Callable[..., Any]) -> F:
     """A copy of `template` that calls `callees` in place of the globals of those names.
 
@@ -64,4 +72,25 @@ def specialise(template: F, **callees: Callable[..., Any]) -> F:
     callees as arguments would defeat the disk cache.
     """
     copy = FunctionType(template.__code__, {**template.__globals__, **callees}, template.__name__)
-    return cast(F, kernel(copy) if all(map(is_jitted, callees.values())) else copy)
+    if not all(map(is_jitted, callees.values())):
+        return cast(F, copy)
+    if all(callee.__module__.startswith("veridic.") for callee in callees.values()):
+        return cast(F, kernel(copy))
+    return cast(F, numba.njit(nogil=True)(copy))  # Edits to a user's kernel would go unseen by the cache.
+
+
+class _FirstCompile(event.Listener):
+    def __init__(self, notify: Callable[[], None]) -> None:
+        self.pending = [notify]
+
+    def on_start(self, started: Any) -> None:
+        while self.pending:
+            self.pending.pop()()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+def on_first_compile(notify: Callable[[], None]) -> None:
+    """Call `notify` once, if a kernel turns out not to be in the disk cache."""
+    event.register("numba:compile", _FirstCompile(notify))

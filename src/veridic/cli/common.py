@@ -1,0 +1,92 @@
+"""Options and output that several commands share."""
+
+import runpy
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from veridic.errors import InputError
+
+if TYPE_CHECKING:
+    from veridic.result import Result
+
+ScenarioArgument = Annotated[str, Parameter(help="A scenario file, or the name of a bundled example.")]
+RuleOption = Annotated[str | None, Parameter(help="Replaces the scenario's rule.")]
+LiarOption = Annotated[
+    list[str] | None,
+    Parameter(
+        help="AGENT=KIND[:HYPOTHESIS]; repeat it for more. Replaces the file's liars, and 'none' removes them."
+    ),
+]
+FaultsOption = Annotated[int | None, Parameter(help="The most agents that may lie.")]
+ErrorOption = Annotated[float | None, Parameter(help="The allowed chance of a wrong decision.")]
+SeedOption = Annotated[int, Parameter(help="Fixes every random draw.")]
+JsonOption = Annotated[bool, Parameter(help="Print JSON in place of a table.", show_default=False)]
+ReportOption = Annotated[Path | None, Parameter(help="Write a self-contained HTML page here.")]
+WhereOption = Annotated[
+    list[str] | None, Parameter(help="COLUMN=V1,V2: use only the rows with these values.")
+]
+PluginOption = Annotated[
+    list[Path] | None, Parameter(help="A Python file that defines your own rules, sensors or liars.")
+]
+
+
+def pairs(option: str, entries: Iterable[str] | None, form: str) -> dict[str, str]:
+    """The KEY=VALUE entries of a repeated option."""
+    found: dict[str, str] = {}
+    for entry in entries or ():
+        key, _, value = (part.strip() for part in entry.partition("="))
+        if not key or not value:
+            raise InputError(f"{option} {entry}: expected {form}")
+        if key in found:
+            raise InputError(f"{option}: {key!r} is given twice")
+        found[key] = value
+    return found
+
+
+def commas(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def parse_liars(entries: list[str] | None) -> dict[str, str] | None:
+    if entries is None:
+        return None
+    return {} if entries == ["none"] else pairs("--liar", entries, "AGENT=KIND or AGENT=KIND:HYPOTHESIS")
+
+
+def parse_where(entries: list[str] | None) -> dict[str, list[str]]:
+    return {column: commas(values) for column, values in pairs("--where", entries, "COLUMN=V1,V2").items()}
+
+
+_plugins: list[dict[str, Any]] = []
+
+
+def prepare(plugins: list[Path] | None = None, report: Path | None = None) -> None:
+    """Before the work: load plugins, check that the report can be written, and say so if compiling starts."""
+    from veridic.compiled import on_first_compile
+
+    on_first_compile(lambda: print("Compiling; this happens once for each rule and sensor.", file=sys.stderr))
+    if report is not None and (report.is_dir() or not report.absolute().parent.is_dir()):
+        cause = "it is a folder" if report.is_dir() else f"the folder {report.parent} does not exist"
+        raise InputError(f"{report}: cannot write it: {cause}")
+    for plugin in plugins or ():
+        if not plugin.is_file():
+            raise InputError(f"--plugin {plugin}: no such file")
+        # Kinds are found among the living subclasses, so the file's classes are kept.
+        _plugins.append(runpy.run_path(str(plugin)))
+
+
+def show(result: "Result", json: bool, report: Path | None = None) -> None:
+    if json:
+        print(result.to_json())
+    else:
+        from rich.console import Console
+
+        Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 160).print(
+            result
+        )
+    if report is not None:
+        result.report(report)

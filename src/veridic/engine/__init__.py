@@ -1,0 +1,1 @@
+"""Running a rule: on simulated trials, on recorded episodes, or as one streaming agent."""

@@ -1,0 +1,1 @@
+"""Networks say who hears whom at each step. One file per kind."""

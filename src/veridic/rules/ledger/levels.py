@@ -1,0 +1,57 @@
+"""How α is spent: the levels, in nats, at which the tests fire. All of it is fixed before any reading."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from veridic.arrays import Floats
+from veridic.rules.team import Team
+
+# The part of the witness test's α that covers the f agents outside the fixed honest set.
+OUTSIDE_SHARE = 0.1
+MIXTURE_WEIGHTS = (0.6, 0.3, 0.1)
+MIXTURE_SCALES = (1, 1 / 2, 1 / 8)
+
+
+class Levels(NamedTuple):
+    witness: float
+    """For f+1 agents' evidence."""
+    own: float
+    """For one agent's: its own, or a suspect's."""
+    team: float
+
+
+def find_levels(team: Team) -> Levels:
+    if team.calibration is not None:
+        return Levels(*map(float, team.calibration.levels))
+    witness_error = team.error * _witness_share(team)
+    team_error = team.error - witness_error
+    team_level = -math.log(team_error) if team_error else math.inf
+    members, faults = len(team.members), team.faults
+    if not 0 < faults < members:
+        level = math.log(max(members, 1) / witness_error)
+        return Levels(level, level, team_level)
+    # (k - f) / witness + f / own <= α₁, with own >= witness.
+    witness = min(members, (members - faults) / (1 - OUTSIDE_SHARE)) / witness_error
+    own = max(witness, faults / (witness_error - (members - faults) / witness))
+    return Levels(math.log(witness), math.log(own), team_level)
+
+
+def _witness_share(team: Team) -> float:
+    """With 2f+1 sources or fewer, liars can leave the team test one honest term, and witnesses are quicker."""
+    if not team.independent:
+        return 1.0
+    scarce = team.sources.fewest <= 2 * team.faults + 1
+    return 0.95 if scarce.all() else 0.5 if scarce.any() else 0.1
+
+
+def mixtures(members: int, faults: int) -> Floats:
+    """[members + 1, 3]: the stakes 1 - λ for each number of sources.
+
+    With f terms of log λ from the liars and s - 2f honest ones, (s - 2f) / (s - f) loses least. The
+    smaller stakes suit an agent that has heard from few.
+    """
+    sources = np.arange(members + 1)
+    best = np.maximum(sources - 2 * faults, 1) / np.maximum(sources - faults, 1)
+    return best[:, None] * np.array(MIXTURE_SCALES)

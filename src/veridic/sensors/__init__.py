@@ -1,0 +1,1 @@
+"""Sensors turn readings into log-likelihoods. One file per kind."""
