@@ -45,6 +45,8 @@ class Scorer:
             elif group.chain:
                 scores = self._filter(group, group, scores, runs)
             scores = scores.reshape(rows, count, -1, questions, options)
+            if group.sensor.temper != 1:
+                scores = scores * group.sensor.temper
             if group.sensor.clip is not None:
                 top = scores.max(axis=-1, keepdims=True)
                 scores = np.maximum(scores, top - group.sensor.clip)
@@ -149,7 +151,7 @@ class Simulator:
         self.scorer = Scorer(setting, len(cast.keys), cast.honest if pooled else None)
         banked, self.direct, self.others = [], [], []
         for group in setting.groups:
-            model, plain = group.model, not group.chain and group.sensor.clip is None
+            model, plain = group.model, not group.chain and group.sensor.is_unaltered
             if (
                 plain
                 and type(model) is CategoricalModel

@@ -14,8 +14,8 @@ class Guarantee(NamedTuple):
     assumptions: tuple[str, ...] = ()
 
 
-def guarantee(scenario: Scenario, liars: int = 0) -> Guarantee:
-    """For a run with this many injected liars."""
+def guarantee(scenario: Scenario, liars: int = 0, steps: int = 0) -> Guarantee:
+    """For a run with this many injected liars, whose longest episode has `steps`."""
     rule, faults = scenario.rule, scenario.faults
     if not rule.proves:
         return Guarantee("none", f"{rule.name} has no error bound.")
@@ -27,12 +27,10 @@ def guarantee(scenario: Scenario, liars: int = 0) -> Guarantee:
     )
     calibration = scenario.calibration
     if calibration is not None:
-        if scenario.error < calibration.error or faults != calibration.faults:
-            made_for = f"error = {calibration.error:g} and faults = {calibration.faults}"
-            return Guarantee(
-                "none", f"The thresholds were calibrated for {made_for}; run `veridic fit` again."
-            )
-        return Guarantee("calibrated", f"{bound}.", (at_most, "new episodes are like those it was fitted on"))
+        if shortfall := calibration.shortfall(scenario.error, faults, steps):
+            return Guarantee("none", shortfall)
+        alike = f"new episodes, of up to {calibration.steps:,} steps, are like those it was fitted on"
+        return Guarantee("calibrated", f"{bound}.", (at_most, alike))
     inexact = [name for name, sensor in scenario.agents.items() if not sensor.is_exact]
     if inexact:
         return Guarantee(

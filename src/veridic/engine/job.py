@@ -42,6 +42,7 @@ def teams(scenario: Scenario, horizon: int = STEPS, stories: int = 0, traced: bo
             neighbours=None if fixed is None else (fixed.offsets, fixed.senders),
             costs=setting.costs,
             calibration=scenario.calibration,
+            clips=np.array([sensor.clip or np.inf for sensor in scenario.agents.values()], float),
             stories=stories,
             traced=traced,
         )

@@ -68,7 +68,7 @@ def run(
 
     with _tracing(trace) as observer:
         episodes = [episode for batch in batches(observer) for episode in episodes_of(batch)]
-    kind, statement, assumptions = guarantee(ready, len(cast))
+    kind, statement, assumptions = guarantee(ready, len(cast), max(one.steps for one in episodes))
     result = RunResult(
         rule=ready.rule.name,
         error=ready.error,

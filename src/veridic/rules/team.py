@@ -31,6 +31,8 @@ class Team:
     costs: Floats | None = None
     """[n, m]: each agent's cost of being wrong when each hypothesis is true; None if no agent gives any."""
     calibration: Any = None
+    clips: Floats | None = None
+    """[n]: the most evidence that one reading of each agent can give; infinite if it has no `clip`."""
     stories: int = 0
     """How many different lies an agent may tell at once, which a simulation must find room for."""
     traced: bool = False

@@ -69,6 +69,8 @@ class Setting:
                     raise unknown("chain", sensor.chain, self.chains)
                 if sensor.clip is not None and not sensor.clip > 0:
                     raise InputError(f"clip: must be a positive number, not {sensor.clip}")
+                if not 0 < sensor.temper < np.inf:
+                    raise InputError(f"temper: must be a positive number, not {sensor.temper}")
                 chain = self.chains.get(sensor.chain)
                 states = chain.initial.shape[1] if chain else 0
                 model = sensor.bind(replace(self.context, agent=agents[0], states=states))

@@ -78,12 +78,18 @@ class Sensor(Declaration, frozen=True, kw_only=True):
     """The cost of being wrong when each hypothesis is true, for `consensus`."""
     exact: bool | None = None
     """Whether these are the readings' true likelihoods, as the proof of `ledger` assumes."""
+    temper: float = 1.0
+    """A factor on its log-likelihoods, applied before `clip`, for a model that is overconfident."""
     clip: float | None = None
     """The most evidence, in nats, that one reading may give against a hypothesis."""
 
     @property
+    def is_unaltered(self) -> bool:
+        return self.clip is None and self.temper == 1
+
+    @property
     def is_exact(self) -> bool:
-        return self.clip is None and (self.exact_by_default if self.exact is None else self.exact)
+        return self.is_unaltered and (self.exact_by_default if self.exact is None else self.exact)
 
     @property
     def width(self) -> int:

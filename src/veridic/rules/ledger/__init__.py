@@ -9,7 +9,7 @@ from veridic.rules.base import Layout, Rule
 from veridic.rules.ledger import update
 from veridic.rules.ledger.assess import assess as assess_agent
 from veridic.rules.ledger.checkpoints import CARRIED, carried, checkpoints
-from veridic.rules.ledger.levels import find_levels, mixtures
+from veridic.rules.ledger.levels import find_calibrated, find_levels, mixtures
 from veridic.rules.ledger.state import (
     HELD,
     LIKELIHOOD,
@@ -58,6 +58,7 @@ class Ledger(Rule, frozen=True, kw_only=True):
             1 + team.stories,
             mixtures(len(members), team.faults),
             find_levels(team),
+            find_calibrated(team),
             team.traced,
         )
 

@@ -22,9 +22,28 @@ class Levels(NamedTuple):
     team: float
 
 
+class Calibrated(NamedTuple):
+    """What else a calibrated scenario fixes. See `calibrated.py`."""
+
+    active: bool
+    floor: float
+    cap: float
+    suspect: float
+    clips: Floats
+    """[n]: the most evidence that one reading of each agent can give."""
+
+
+def find_calibrated(team: Team) -> Calibrated:
+    made, clips = team.calibration, np.full(team.size, np.inf) if team.clips is None else team.clips
+    if made is None:
+        return Calibrated(False, 0.0, 0.0, math.inf, clips)
+    return Calibrated(True, float(made.floor), float(made.cap), float(made.suspect), clips)
+
+
 def find_levels(team: Team) -> Levels:
     if team.calibration is not None:
-        return Levels(*map(float, team.calibration.levels))
+        witness = float(team.calibration.witness)
+        return Levels(witness, witness, float(team.calibration.team))
     witness_error = team.error * _witness_share(team)
     team_error = team.error - witness_error
     team_level = -math.log(team_error) if team_error else math.inf

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from veridic.arrays import Bytes, Floats, Ints
 from veridic.compiled import inlined, view
 from veridic.rules.base import Me
-from veridic.rules.ledger.levels import Levels
+from veridic.rules.ledger.levels import Calibrated, Levels
 
 # Rows of `Me.values`: the agent's log-likelihoods less their greatest; the running maxima of its own evidence
 # and of the team statistic; the step of each ruling, or 0; and the number of witnesses.
@@ -48,6 +48,7 @@ class Setup(NamedTuple):
     stories: int
     stakes: Floats
     levels: Levels
+    calibrated: Calibrated
     traced: bool
 
 

@@ -9,6 +9,7 @@ import math
 from veridic.arrays import Floats
 from veridic.compiled import inlined, kernel
 from veridic.rules.base import Me
+from veridic.rules.ledger.calibrated import pair_statistic
 from veridic.rules.ledger.levels import MIXTURE_WEIGHTS
 from veridic.rules.ledger.state import RIVALS, RULED_OUT_AT, TEAM, Setup, entry_at, rule_out, seen
 from veridic.rules.logs import fill, keep_highest
@@ -123,7 +124,10 @@ def team_test(setup: Setup, me: Me, checkpoint: int) -> None:
             rival = int(rivals[index])
             if rival != hypothesis and not me.values[RULED_OUT_AT, hypothesis]:
                 floor = peak[hypothesis] if setup.traced else setup.levels.team
-                value = _statistic(setup, me, entries, hypothesis, rival, floor, work)
+                if setup.calibrated.active:
+                    value = pair_statistic(setup, me, entries, hypothesis, rival, work)
+                else:
+                    value = _statistic(setup, me, entries, hypothesis, rival, floor, work)
                 peak[hypothesis] = max(peak[hypothesis], value)
                 if value >= setup.levels.team:
                     rule_out(me, hypothesis)

@@ -1,0 +1,1 @@
+"""Sensors and calibrated thresholds from labelled recordings."""
