@@ -21,6 +21,7 @@ _HOMES = {
     "Scenario": "scenario",
     "Scores": "sensors.scores",
     "Sensor": "sensors.base",
+    "compare": "comparing.compare",
     "examples": "scenario",
     "fit": "fitting.fit",
     "from_hmmlearn": "sensors.chain",

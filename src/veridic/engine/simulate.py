@@ -1,5 +1,7 @@
 """Simulated runs."""
 
+from threading import Event
+
 import numpy as np
 
 from veridic.engine.batch import Batch, Observer
@@ -11,12 +13,17 @@ FIRST_CHUNK = 32
 
 
 def simulate(
-    job: Job, cast: Cast, horizon: int, stops: bool = True, observer: Observer | None = None
+    job: Job,
+    cast: Cast,
+    horizon: int,
+    stops: bool = True,
+    observer: Observer | None = None,
+    cancelled: Event | None = None,
 ) -> Batch:
     """Run to `horizon` or, with `stops`, until every honest agent has decided."""
     simulator = Simulator(job.setting, cast, job.rule.pooled)
     batch, runs, first = Batch(job, cast, observer), np.arange(len(cast.keys)), 1
-    while len(runs) and first <= horizon:
+    while len(runs) and first <= horizon and not (cancelled and cancelled.is_set()):
         # What is drawn past a run's end is wasted, so chunks grow only with the steps already taken.
         count = min(
             batch.chunk_length(len(runs)),

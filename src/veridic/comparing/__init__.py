@@ -1,0 +1,1 @@
+"""`compare`: rules × attacks × settings, over many simulated trials."""
