@@ -1,16 +1,13 @@
 """Markov chains: their closed classes, stationary laws and sample paths."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from veridic.arrays import Floats, Ints
 from veridic.compiled import kernel
 from veridic.errors import InputError
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
-
-def closed_classes(transition: Floats, initial: Floats | None = None) -> list[NDArray[np.intp]]:
+def closed_classes(transition: Floats, initial: Floats | None = None) -> list[Ints]:
     """The sets of states that the chain can end up in for ever, from `initial` if it is given."""
     reaches = (transition > 0) | np.eye(len(transition), dtype=bool)
     for via in range(len(reaches)):
@@ -52,10 +49,10 @@ def stationary(transition: Floats) -> Floats:
 def walk(
     initial: Floats,
     transition: Floats,
-    hypothesis: Integers,
-    state: Integers,
+    hypothesis: Ints,
+    state: Ints,
     uniforms: Floats,
-    out: Integers,
+    out: Ints,
 ) -> None:
     """Sample C more states in each of B runs, by inverting the distribution function.
 

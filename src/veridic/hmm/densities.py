@@ -6,12 +6,10 @@ A reading's result does not depend on which other readings come with it, to the 
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from veridic.compiled import kernel
+from veridic.arrays import Floats, Ints
+from veridic.compiled import inlined, kernel
 from veridic.errors import InputError
-
-Floats = NDArray[np.float64]
 
 # Squared distances and counts stop here, so that an outlier is unlikely but never impossible.
 _FARTHEST = 1e290
@@ -57,17 +55,30 @@ def gaussian(readings: Floats, means: Floats, covariances: Floats) -> Floats:
     return out
 
 
+@inlined
+def _normal(reading: float, mean: float, scale: float, peak: float) -> float:
+    distance = ((reading - mean) * scale) ** 2
+    return 0.0 if math.isnan(reading) else peak - 0.5 * (distance if distance < _FARTHEST else _FARTHEST)
+
+
 @kernel
 def _one_column(readings: Floats, means: Floats, scales: Floats, peaks: Floats, out: Floats) -> None:
-    for row in range(len(readings)):
-        reading = readings[row]
+    if len(means) >= 16:
+        for row in range(len(readings)):
+            for law in range(len(means)):
+                out[row, law] = _normal(readings[row], means[law], scales[law], peaks[law])
+        return
+    # A loop over a few laws costs more than its arithmetic, so the readings go inside.
+    for first in range(0, len(readings), _BLOCK):
+        block, target = readings[first : first + _BLOCK], out[first:]
         for law in range(len(means)):
-            distance = min(((reading - means[law]) * scales[law]) ** 2, _FARTHEST)
-            out[row, law] = 0.0 if math.isnan(reading) else peaks[law] - 0.5 * distance
+            mean, scale, peak = means[law], scales[law], peaks[law]
+            for row in range(len(block)):
+                target[row, law] = _normal(block[row], mean, scale, peak)
 
 
 @kernel
-def _factorise(covariance: Floats, present: NDArray[np.int64], factor: Floats) -> bool:
+def _factorise(covariance: Floats, present: Ints, factor: Floats) -> bool:
     """Cholesky's factor of the rows and columns that are `present`; False if there is none."""
     for i in range(len(present)):
         for j in range(i + 1):
@@ -83,9 +94,9 @@ def _factorise(covariance: Floats, present: NDArray[np.int64], factor: Floats) -
 @kernel
 def _whiten(
     points: Floats,
-    rows: NDArray[np.intp],
+    rows: Ints,
     centre: Floats,
-    present: NDArray[np.int64],
+    present: Ints,
     factor: Floats,
     white: Floats,
 ) -> float:
@@ -118,10 +129,10 @@ def _same_gaps(one: Floats, other: Floats) -> bool:
 @kernel
 def _several_columns(
     readings: Floats,
-    order: NDArray[np.intp],
+    order: Ints,
     means: Floats,
     covariances: Floats,
-    present: NDArray[np.int64],
+    present: Ints,
     factors: Floats,
     offsets: Floats,
     work: Floats,

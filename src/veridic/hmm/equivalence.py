@@ -1,11 +1,10 @@
 """Whether two hidden-Markov models give the same readings in the long run."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from veridic.arrays import Floats
 from veridic.hmm.chains import closed_classes, stationary
 
-Floats = NDArray[np.float64]
 Model = tuple[Floats, Floats, Floats]
 
 # Probabilities of the next reading that are closer than this count as equal.

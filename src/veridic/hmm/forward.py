@@ -8,11 +8,9 @@ for a float, so a state is never lost to underflow and can still explain a later
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
+from veridic.arrays import Floats
 from veridic.compiled import inlined, kernel, kernel_with
-
-Floats = NDArray[np.float64]
 
 # A probability below exp(LOG_TINY), about 1e-300, is kept as its logarithm.
 LOG_TINY = -690.0
