@@ -69,7 +69,7 @@ class Ledger(Rule, frozen=True, kw_only=True):
             width=members,
             notes=HELD + members,
             flags=count * (members + 1) + members * options,
-            board=count * (1 + team.stories) * members * (2 * options + 1),
+            board=count * ((1 + team.stories) * members * (2 * options + 1) + members + RIVALS),
             scratch=2 * options + 2 * members + team.faults + RIVALS,
             message_type=np.int64,
         )

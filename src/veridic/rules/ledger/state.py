@@ -59,6 +59,14 @@ def entry_at(setup: Setup, checkpoint: int, story: int, member: int) -> int:
 
 
 @view
+def ceiling(setup: Setup, me: Me, checkpoint: int) -> Floats:
+    """[k + RIVALS], after the board's entries: what the team test remembers of a checkpoint, to save work."""
+    width = len(setup.members) + RIVALS
+    first = entry_at(setup, len(setup.checkpoints), 0, 0) + checkpoint * width
+    return me.board[first : first + width]
+
+
+@view
 def seen(setup: Setup, me: Me, checkpoint: int) -> Bytes:
     """[k + 1]: per member, 1 + the story whose values the agent keeps, or 0. Then 1 if any is untested."""
     width = len(setup.members) + 1

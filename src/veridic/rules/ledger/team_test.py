@@ -11,11 +11,12 @@ from veridic.compiled import inlined, kernel
 from veridic.rules.base import Me
 from veridic.rules.ledger.calibrated import pair_statistic
 from veridic.rules.ledger.levels import MIXTURE_WEIGHTS
-from veridic.rules.ledger.state import RIVALS, RULED_OUT_AT, TEAM, Setup, entry_at, rule_out, seen
+from veridic.rules.ledger.state import RIVALS, RULED_OUT_AT, TEAM, Setup, ceiling, entry_at, rule_out, seen
 from veridic.rules.logs import fill, keep_highest
 
 # Log-ratios are cut to this, so that a product of terms never overflows. Less evidence is always safe.
 MOST_RATIO = 300.0
+ROUNDING = 1e-9
 
 
 @inlined
@@ -82,7 +83,7 @@ def _log_mean_product(ratios: Floats, missing: int, stakes: Floats) -> float:
 
 
 @inlined
-def _statistic(
+def _proven_statistic(
     setup: Setup, me: Me, entries: Floats, hypothesis: int, rival: int, floor: float, work: Floats
 ) -> float:
     """The log statistic, or -inf where a bound shows it to be below `floor`."""
@@ -109,25 +110,72 @@ def _statistic(
 
 
 @kernel
+def _statistic(
+    setup: Setup, me: Me, entries: Floats, hypothesis: int, rival: int, floor: float, work: Floats
+) -> float:
+    if setup.calibrated.active:
+        return pair_statistic(setup, me, entries, hypothesis, rival, work)
+    return _proven_statistic(setup, me, entries, hypothesis, rival, floor, work)
+
+
+@inlined
+def _update_ceiling(setup: Setup, me: Me, checkpoint: int, entries: Floats, work: Floats) -> None:
+    """Make the checkpoint's ceiling cover `entries`, and whatever else is on the board for other members.
+
+    More values never lower a statistic, so a pair that does not fire on those fires for no agent that has
+    a part of them. Simulated agents share the ceiling, which spares most of their tests.
+    """
+    members, options = len(entries), len(setup.prior)
+    covered = ceiling(setup, me, checkpoint)
+    stale = False
+    for member in range(members):
+        stale |= (entries[member] >= 0) & (entries[member] != covered[member])
+    if not stale:
+        return
+    for member in range(members):
+        covered[member] = entries[member]
+        for story in range(setup.stories if entries[member] < 0 else 0):
+            at = entry_at(setup, checkpoint, story, member)
+            covered[member] = at if me.board[at + 2 * options] else covered[member]
+    level = setup.levels.team - ROUNDING
+    for hypothesis in range(options):
+        firing = 0
+        for rival in range(options):
+            if (
+                rival != hypothesis
+                and _statistic(setup, me, covered[:members], hypothesis, rival, level, work) >= level
+            ):
+                firing |= 1 << rival
+        covered[members + hypothesis] = firing
+
+
+@kernel
 def team_test(setup: Setup, me: Me, checkpoint: int) -> None:
     """Rule out what the values that the agent keeps for this checkpoint can."""
     members, options = len(setup.members), len(setup.prior)
     entries, rivals = me.scratch[:members], me.scratch[members : members + RIVALS]
     standings, work = me.scratch[members + RIVALS :][:options], me.scratch[members + RIVALS + options :]
-    stories = seen(setup, me, checkpoint)
+    stories, at_hand = seen(setup, me, checkpoint), 0
     for member in range(members):
         entries[member] = entry_at(setup, checkpoint, stories[member] - 1, member) if stories[member] else -1
-    count = _choose_rivals(me, entries, standings, work[: setup.faults], rivals)
-    peak = me.values[TEAM]
+        at_hand += stories[member] > 0
+    if at_hand <= setup.faults and not setup.traced and not setup.calibrated.active:
+        return
+    capped = options <= RIVALS and not setup.traced and not setup.calibrated.active
+    if capped:
+        _update_ceiling(setup, me, checkpoint, entries, work)
+    count, peak, firing = -1, me.values[TEAM], ceiling(setup, me, checkpoint)[members:]
     for hypothesis in range(options):
+        if me.values[RULED_OUT_AT, hypothesis] or (capped and not firing[hypothesis]):
+            continue
+        if count < 0:
+            count = _choose_rivals(me, entries, standings, work[: setup.faults], rivals)
         for index in range(count):
             rival = int(rivals[index])
-            if rival != hypothesis and not me.values[RULED_OUT_AT, hypothesis]:
+            if rival != hypothesis and (not capped or int(firing[hypothesis]) >> rival & 1):
                 floor = peak[hypothesis] if setup.traced else setup.levels.team
-                if setup.calibrated.active:
-                    value = pair_statistic(setup, me, entries, hypothesis, rival, work)
-                else:
-                    value = _statistic(setup, me, entries, hypothesis, rival, floor, work)
+                value = _statistic(setup, me, entries, hypothesis, rival, floor, work)
                 peak[hypothesis] = max(peak[hypothesis], value)
                 if value >= setup.levels.team:
                     rule_out(me, hypothesis)
+                    break

@@ -61,6 +61,7 @@ def _read(setup: Setup, me: Me, log_likelihood: Floats, message: Ints) -> None:
             entry = me.board[entry_at(setup, me.notes[LATEST], 0, member) :]
             copy(likelihood, entry)
             copy(peak, entry[len(peak) :])
+            entry[2 * len(peak)] = 1
             message[member] = max(message[member], me.notes[LATEST] * STORIES)
 
 
@@ -87,14 +88,17 @@ def _gather(setup: Setup, held: Ints, inbox: Inbox, newest: Ints) -> None:
 
 
 @inlined
-def _take(setup: Setup, me: Me, member: int, checkpoint: int, story: int) -> None:
-    """Keep a record's values for the checkpoints at which the agent has none from this member."""
+def _take(setup: Setup, me: Me, member: int, checkpoint: int, story: int) -> int:
+    """Keep a record's values where the agent has none from this member. Returns the oldest such checkpoint."""
     options, at = len(setup.prior), entry_at(setup, checkpoint, story, member)
     _testify(setup, me, member, me.board[at + options : at + 2 * options])
+    oldest = checkpoint
     for older in setup.carried[checkpoint]:
         stories = seen(setup, me, older)
         if older and not stories[member]:
             stories[member], stories[len(setup.members)] = 1 + story, 1
+            oldest = older
+    return oldest
 
 
 @inlined
@@ -114,8 +118,8 @@ def step(setup: Setup, me: Me, log_likelihood: Floats, inbox: Inbox, message: In
             me.notes[RECORDS] += (setup.members[member] != me.agent) + (handle == CONVICTED)
             if handle != CONVICTED:
                 checkpoint = handle // STORIES
-                _take(setup, me, member, checkpoint, handle % STORIES)
-                oldest, newest = min(oldest, setup.carried[checkpoint, -1]), max(newest, checkpoint)
+                oldest = min(oldest, _take(setup, me, member, checkpoint, handle % STORIES))
+                newest = max(newest, checkpoint)
     if tests_team:
         for checkpoint in range(newest, oldest - 1, -1):
             stories = seen(setup, me, checkpoint)
