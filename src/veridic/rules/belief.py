@@ -84,6 +84,9 @@ class Heard(NamedTuple):
 class BeliefRule(Rule, frozen=True, kw_only=True):
     """A compiled rule defines `step`."""
 
+    sends_belief: ClassVar[bool] = True
+    """Whether a message is a normalised log-belief [m]."""
+
     start: ClassVar[Any] = staticmethod(start)
     forge: ClassVar[Any] = staticmethod(forge)
     assess: ClassVar[Any] = staticmethod(assess)
