@@ -5,6 +5,7 @@ from typing import Any
 
 # Each name is imported on first use, so that `veridic --help` loads neither NumPy nor Numba.
 _HOMES = {
+    "Agent": "engine.agent",
     "Categorical": "sensors.categorical",
     "Chain": "sensors.chain",
     "Classifier": "sensors.classifier",
@@ -12,6 +13,7 @@ _HOMES = {
     "Gaussian": "sensors.gaussian",
     "HiddenMarkov": "hmm.model",
     "InputError": "errors",
+    "Keyring": "live.keys",
     "Liar": "liars.base",
     "Linear": "sensors.linear",
     "Mixed": "sensors.mixed",
@@ -25,6 +27,7 @@ _HOMES = {
     "examples": "scenario",
     "fit": "fitting.fit",
     "from_hmmlearn": "sensors.chain",
+    "keygen": "live.keys",
     "load": "scenario",
     "reproduce": "studies",
     "run": "engine.run",
