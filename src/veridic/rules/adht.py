@@ -22,29 +22,29 @@ LATEST = 3
 @inlined
 def step(setup: Setup, me: Me, log_likelihood: Floats, inbox: Inbox, message: Floats) -> int:
     update_local(me, log_likelihood)
-    patterns, most = len(setup.set_offsets) - 1, setup.slots.most
-    latest = me.values[LATEST:]
-    # Per pattern, `notes` holds the size of V, its senders and their slots; `flags` marks those slots.
-    for sender in inbox.senders:
-        slot = slot_of(setup.slots, me.agent, sender)
-        copy(inbox.messages[sender], latest[slot])
-        for pattern in range(patterns):
-            if not me.flags[pattern * most + slot]:
-                me.flags[pattern * most + slot] = 1
-                at = pattern * (1 + 2 * most)
-                me.notes[at] += 1
-                me.notes[at + me.notes[at]], me.notes[at + most + me.notes[at]] = sender, slot
-    for pattern in range(patterns):
-        at = pattern * (1 + 2 * most)
-        senders = me.notes[at + 1 : at + 1 + me.notes[at]]
-        if has_sources(setup, pattern, me.agent, senders):
-            slots = me.notes[at + 1 + most : at + 1 + most + len(senders)]
-            case_one(setup, me, pattern, senders, latest, slots)
-            for slot in slots:
-                me.flags[pattern * most + slot] = 0
-            me.notes[at] = 0
+    most, latest = setup.slots.most, me.values[LATEST:]
+    heard = me.notes[: len(inbox.senders)]
+    for index, sender in enumerate(inbox.senders):
+        heard[index] = slot_of(setup.slots, me.agent, sender)
+        copy(inbox.messages[sender], latest[heard[index]])
+    for pattern in range(len(setup.set_offsets) - 1):
+        # V is its size, its senders and their slots, in `notes`, and a mark on each of those slots.
+        at = most + pattern * (3 + 2 * most)
+        senders, slots, marked = me.notes[at + 1 :], me.notes[at + 2 + most :], me.flags[pattern * most :]
+        size = before = me.notes[at]
+        for index, slot in enumerate(heard):
+            # Writing first and counting after avoids a branch that cannot be predicted.
+            senders[size], slots[size] = inbox.senders[index], slot
+            size += 1 - marked[slot]
+            marked[slot] = 1
+        if (size > before or not size) and has_sources(setup, pattern, me.agent, senders[:size]):
+            case_one(setup, me, pattern, senders[:size], latest, slots[:size])
+            for slot in slots[:size]:
+                marked[slot] = 0
+            size = 0
         else:
             case_two(setup, me, pattern)
+        me.notes[at] = size
     return conclude(setup, me, message)
 
 
@@ -54,7 +54,7 @@ class Adht(TwoCaseRule, frozen=True, kw_only=True):
 
     def layout(self, team: Team) -> Layout:
         patterns, most = len(team.sources.offsets) - 1, find_slots(team).most
-        sizes = {"rows": LATEST + most, "notes": patterns * (1 + 2 * most), "flags": patterns * most}
+        sizes = {"rows": LATEST + most, "notes": most + patterns * (3 + 2 * most), "flags": patterns * most}
         return super().layout(team)._replace(**sizes)  # type: ignore[arg-type]
 
 

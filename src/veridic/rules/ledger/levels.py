@@ -58,11 +58,12 @@ def find_levels(team: Team) -> Levels:
 
 
 def _witness_share(team: Team) -> float:
-    """With 2f+1 sources or fewer, liars can leave the team test one honest term, and witnesses are quicker."""
+    """The team test is the quicker one, unless liars can leave it one honest term or none."""
     if not team.independent:
         return 1.0
-    scarce = team.sources.fewest <= 2 * team.faults + 1
-    return 0.95 if scarce.all() else 0.5 if scarce.any() else 0.1
+    if len(team.members) <= 2 * team.faults + 1:
+        return 0.8
+    return 0.5 if team.sources.fewest.min() <= 2 * team.faults else 0.1
 
 
 def mixtures(members: int, faults: int) -> Floats:
