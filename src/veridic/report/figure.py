@@ -1,0 +1,148 @@
+"""What every chart shares: its look, the way it carries data, and the way it shows users' names."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import altair as alt
+import polars as pl
+from altair.utils.schemapi import debug_mode
+
+# The colours of Okabe and Ito, which readers with any common colour blindness can tell apart.
+BLUE, VERMILION, GREEN, PINK, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
+INK, GREY, PALE = "#222222", "#8C8C8C", "#E6E6E6"
+PALETTE = (BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, INK)
+SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross")
+DASHES = ([1, 0], [6, 3], [2, 2], [8, 3, 2, 3])
+WIDTH, HEIGHT = 640, 240
+LONGEST_NAME = 40
+
+_TEXT = {
+    "labelFontSize": 11,
+    "titleFontSize": 12,
+    "titleFontWeight": "normal",
+    "labelColor": INK,
+    "titleColor": INK,
+}
+_THEME = {
+    "font": "Liberation Sans, Arial, Helvetica, sans-serif",
+    "background": "white",
+    "padding": 10,
+    "view": {"stroke": None},
+    "concat": {"spacing": 32},
+    "title": {"anchor": "start", "fontSize": 14, "color": INK, "offset": 10, "subtitleColor": "#555555"},
+    "axis": {**_TEXT, "gridColor": "#EFEFEF", "domainColor": GREY, "tickColor": GREY, "labelLimit": 220},
+    "axisX": {"grid": False},
+    "legend": {**_TEXT, "labelLimit": 260, "symbolOpacity": 1},
+    "header": {**_TEXT, "labelFontSize": 12},
+    "line": {"strokeWidth": 1.8, "strokeJoin": "round"},
+    "text": {"fontSize": 11, "color": INK},
+}
+
+
+class Figure(NamedTuple):
+    name: str
+    """What `plot(chart=...)` calls it."""
+    title: str
+    caption: str
+    chart: Any
+
+
+def themed(chart: Any) -> Any:
+    return chart.properties(config=_THEME)
+
+
+def stacked(figures: Sequence[Figure]) -> Any:
+    """The figures as one chart, each under its title."""
+    with debug_mode(False):
+        charts = [figure.chart.properties(title=figure.title) for figure in figures]
+        return themed(charts[0] if len(charts) == 1 else apart(alt.vconcat(*charts)))
+
+
+def apart(concatenated: Any) -> Any:
+    """Give each part scales and legends of its own."""
+    channels = ("color", "fill", "stroke", "shape", "size", "opacity", "strokeDash")
+    return concatenated.resolve_scale(**dict.fromkeys(channels, "independent"))
+
+
+def specification(chart: Any) -> dict[str, Any]:
+    with debug_mode(False):
+        return chart.to_dict(validate=False)
+
+
+def table(rows: pl.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> alt.InlineData:
+    """Rows as a chart's data. CSV is a third of the size of JSON, and has no limit on rows in Altair."""
+    frame = (
+        rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(rows, infer_schema_length=None, strict=False)
+    )
+    floats = pl.selectors.float().as_expr()
+    frame = frame.with_columns(pl.when(floats.is_finite()).then(floats.round_sig_figs(5)))
+    kinds = {
+        name: "boolean" if kind == pl.Boolean else "number"
+        for name, kind in frame.schema.items()
+        if kind != pl.String
+    }
+    return alt.InlineData(values=frame.write_csv(), format=alt.DataFormat(type="csv", parse=kinds))
+
+
+def short(name: object, most: int = LONGEST_NAME) -> str:
+    """A name that fits a label. Characters that cannot be printed would also be illegal in SVG."""
+    text = str(name)
+    text = text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def labels(names: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
+    """A short label for each name, distinct from the others and from those `taken`."""
+    found: dict[str, str] = {}
+    # Vega keeps groups in JavaScript objects, where these keys already mean something.
+    used = {*taken, *_RESERVED}
+    for name in dict.fromkeys(names):
+        label, copy = short(name), 1
+        label += " " * (label in _RESERVED)
+        while label in used:
+            copy += 1
+            label = f"{short(name)} ({copy})"
+        used.add(label)
+        found[name] = label
+    return found
+
+
+_RESERVED = frozenset(
+    "constructor hasOwnProperty isPrototypeOf propertyIsEnumerable toLocaleString toString valueOf "
+    "__proto__ __defineGetter__ __defineSetter__ __lookupGetter__ __lookupSetter__".split()
+)
+
+
+def colours(names: Iterable[str]) -> dict[str, str]:
+    return dict(zip(dict.fromkeys(names), cycle(PALETTE)))
+
+
+def scale(mapping: Mapping[str, Any]) -> alt.Scale:
+    return alt.Scale(domain=list(mapping), range=list(mapping.values()))
+
+
+def legend(**options: Any) -> alt.Legend:
+    return alt.Legend(**{"orient": "top", "title": None, "offset": 8, **options})
+
+
+def is_early(step: float, last: float) -> bool:
+    """Whether all that happens up to `step` would be lost at the left edge of a linear axis."""
+    return 0 < 20 * step < last
+
+
+def steps_axis(
+    field: str, last: float, logarithmic: bool = False, ticks: int = 8, title: str = "step"
+) -> alt.X:
+    extent = alt.Scale(
+        type="log" if logarithmic else "linear", domain=[int(logarithmic), 1.02 * max(last, 2)], nice=False
+    )
+    powers = [10**power for power in range(len(str(int(last))))]
+    marks: dict[str, Any] = {"values": powers} if logarithmic else {"tickCount": ticks, "tickMinStep": 1}
+    axis = alt.Axis(format="~s" if last >= 10_000 else ",d", labelOverlap=True, **marks)
+    return alt.X(field, type="quantitative", title=title, scale=extent, axis=axis)
+
+
+def some_of(shown: int, total: int, things: str) -> str:
+    """A sentence for a caption, if the chart leaves something out."""
+    return f" It shows {shown:,} of the {total:,} {things}." if shown < total else ""

@@ -1,0 +1,69 @@
+"""One HTML file that holds its own scripts and data, and asks the network for nothing."""
+
+import base64
+import gzip
+import json
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import jinja2
+import vl_convert
+from rich.console import Group
+from rich.table import Table
+
+from veridic.report.figure import Figure, short, specification, themed
+from veridic.result import Result
+
+MOST_ROWS = 200
+LONGEST_TEXT = 2000
+LONGEST_CELL = 200
+
+
+def render(result: Result, figures: Sequence[Figure]) -> bytes:
+    headline = result.headline
+    charts = json.dumps([specification(themed(figure.chart)) for figure in figures])
+    return (
+        _template()
+        .render(
+            headline=short(headline, LONGEST_TEXT),
+            blocks=[block for block in _blocks(result.__rich__()) if block != _paragraph(headline)],
+            figures=figures,
+            # Packed, no name in the charts can be read as markup, and a name repeated on every row costs little.
+            charts=base64.b64encode(gzip.compress(charts.encode(), 6, mtime=0)).decode(),
+            vega=_vega(),
+        )
+        .encode()
+    )
+
+
+@cache
+def _template() -> jinja2.Template:
+    loader = jinja2.PackageLoader(__package__, ".")
+    return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True).get_template("page.html")
+
+
+@cache
+def _vega() -> str:
+    return vl_convert.javascript_bundle()  # type: ignore[call-arg]
+
+
+def _blocks(printed: Any) -> Iterator[dict[str, Any]]:
+    """What the command prints, as paragraphs and tables."""
+    if isinstance(printed, Result):
+        yield from _blocks(printed.__rich__())
+    elif isinstance(printed, Group):
+        for part in printed.renderables:
+            yield from _blocks(part)
+    elif isinstance(printed, Table):
+        columns = [[column.header, *column.cells][: MOST_ROWS + 1] for column in printed.columns]
+        header, *rows = ([short(cell, LONGEST_CELL) for cell in row] for row in zip(*columns, strict=True))
+        yield {"header": header, "rows": rows}
+        if printed.row_count > MOST_ROWS:
+            yield _paragraph(f"{printed.row_count - MOST_ROWS:,} more rows are in --json.")
+    elif str(printed).strip():
+        yield _paragraph(printed)
+
+
+def _paragraph(text: object) -> dict[str, Any]:
+    return {"text": short(text, LONGEST_TEXT)}

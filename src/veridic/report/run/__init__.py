@@ -1,0 +1,43 @@
+"""The charts of `run`."""
+
+from collections.abc import Iterator, Sequence
+
+from veridic.engine.run_result import Episode, RunResult
+from veridic.errors import InputError, unknown
+from veridic.report.figure import Figure, short
+from veridic.report.run import beliefs, outcomes, team
+from veridic.report.run.focus import MOST_PANELS, choose_agents
+from veridic.report.run.history import record
+
+
+def figures(
+    result: RunResult,
+    episode: str | int | None = None,
+    agents: Sequence[str] | None = None,
+    step: int | None = None,
+) -> Iterator[Figure]:
+    """`episode` and `agents` pick what is shown step by step, and `step` the moment that the map opens at."""
+    if not hasattr(result, "rerun"):
+        raise InputError("this result was not made by run() in this process, so its steps cannot be drawn")
+    several = len(result.episodes) > 1
+    if several and episode is None:
+        yield from outcomes.figures(result.episodes)
+    chosen = _choose(result.episodes, episode)
+    if step is not None and not (isinstance(step, int) and 1 <= step <= chosen.steps):
+        raise InputError(f"step: must be a whole number from 1 to {chosen.steps:,}, not {step!r}")
+    history = record(result, chosen, choose_agents(chosen, agents), step)
+    for figure in (*beliefs.figures(history), *team.figures(history, step)):
+        yield (
+            figure._replace(title=f"{figure.title}, in episode {short(chosen.episode)}")
+            if several
+            else figure
+        )
+    if len(chosen.agents) > MOST_PANELS and (episode is not None or not several):
+        yield outcomes.progress([chosen])
+
+
+def _choose(episodes: list[Episode], name: str | int | None) -> Episode:
+    for episode in episodes:
+        if name is None or episode.episode == str(name):
+            return episode
+    raise unknown("episode", name, [episode.episode for episode in episodes])

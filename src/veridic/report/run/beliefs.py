@@ -1,0 +1,89 @@
+"""Each agent's evidence or belief over time."""
+
+import math
+from collections.abc import Iterator
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+from veridic.report.figure import BLUE, HEIGHT, WIDTH, Figure, short, some_of, steps_axis, table
+from veridic.report.run.history import History
+from veridic.report.run.panels import panels
+
+_LIARS = " A shaded panel is a liar's: it shows that agent's own readings, not what it told the others."
+_RULINGS = (
+    " A cross marks the step at which the agent ruled a hypothesis out, and a vertical line its decision."
+    " Evidence beyond the top of a panel is drawn along it."
+)
+
+
+def figures(history: History) -> Iterator[Figure]:
+    honest = [history.episode.agents[name].honest for name in history.names]
+    notes = "" if all(honest) else _LIARS
+    notes += some_of(len(history.names), len(history.episode.agents), "agents")
+    if "evidence" in history:
+        yield from _evidence(history, notes)
+        if len(history.lines.others) and any(honest):
+            yield _remaining(history)
+        return
+    if "actual" in history:
+        setup = history.batch.job.lanes[0].setup
+        level = {"threshold": math.exp(setup.level)} if hasattr(setup, "level") else {}
+        caption = "What each agent believes under the rule. A vertical line marks its decision."
+        yield Figure("belief", "Each agent's belief", caption + notes, panels(history, "actual", level))
+    caption = "What each agent would believe from its own readings alone."
+    yield Figure("local", "Belief from own readings", caption + notes, panels(history, "local", {}))
+
+
+def _evidence(history: History, notes: str) -> Iterator[Figure]:
+    by_lane = [lane.setup.levels for lane in history.batch.job.lanes]
+    levels = np.array([(one.witness, one.own, one.team) for one in by_lane])
+    witness, own, team = levels.max(axis=0).tolist()
+    if (levels != levels[0]).any():
+        notes += " Thresholds differ from question to question, and the highest are drawn."
+    needed = history.scenario.faults + 1
+    marked = {"alone": own, f"{needed} agents": witness} if witness < own else {"threshold": own}
+    caption = "The most evidence that each agent's own readings have given against each hypothesis. "
+    caption += (
+        f"An agent rules one out when it passes the {'upper ' * (witness < own)}threshold itself, or knows "
+    )
+    caption += f"that {needed} of the team have passed {'the lower' if witness < own else 'it'}."
+    chart = panels(history, "evidence", marked, "evidence (nats)")
+    yield Figure(
+        "evidence", "Each agent's evidence against each hypothesis", caption + _RULINGS + notes, chart
+    )
+    if math.isfinite(team):
+        caption = (
+            "The evidence that each agent has gathered from the whole team, after allowing for liars. Passing "
+            "this threshold also rules a hypothesis out. A line stops rising once its hypothesis is ruled out."
+        )
+        chart = panels(history, "team", {"threshold": team}, "evidence (nats)")
+        yield Figure("team", "The team's evidence, as each agent knows it", caption + notes, chart)
+
+
+def _remaining(history: History) -> Figure:
+    left = history["remaining"]
+    rows = pl.concat(
+        pl.DataFrame({"step": history.steps, "left": left[:, place]}).with_columns(
+            place=place, agent=pl.lit(short(name))
+        )
+        for place, name in enumerate(history.names)
+        if history.episode.agents[name].honest
+    )
+    factored = history.scenario.setting.space.questions > 1
+    title = "agents of unknown status" if factored else "hypotheses not ruled out"
+    extent = alt.Scale(type="symlog" if left.max() > 1000 else "linear", zero=True)
+    chart = (
+        alt.Chart(table(rows), width=WIDTH, height=HEIGHT * 3 // 4)
+        .mark_line(interpolate="step-after", color=BLUE, opacity=0.55, aria=False)
+        .encode(
+            steps_axis("step", history.episode.steps, history.logarithmic),
+            alt.Y("left:Q", title=title, scale=extent, axis=alt.Axis(tickCount=5, tickMinStep=1)),
+            detail="place:N",
+            tooltip="agent:N",
+        )
+    )
+    return Figure(
+        "remaining", "What is still open", "A line for each honest agent of the panels above.", chart
+    )

@@ -1,0 +1,152 @@
+"""A column of the trace as a panel per agent, with thresholds, rulings, decisions and liars marked."""
+
+import json
+import math
+from typing import Any
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+from veridic.arrays import Floats
+from veridic.report.figure import GREY, INK, WIDTH, legend, scale, short, steps_axis, table
+from veridic.report.run.focus import OTHERS
+from veridic.report.run.history import History
+
+PANEL_HEIGHT = 110
+# Evidence is drawn up to this many times its highest threshold, and stays at the top beyond that.
+HEADROOM = 1.8
+
+
+def panels(
+    history: History,
+    column: str,
+    levels: dict[str, float],
+    nats: str | None = None,
+    total_width: int = WIDTH + 60,
+) -> alt.FacetChart:
+    """`nats` is the axis title of a column of evidence. Without it, the column holds beliefs."""
+    levels = {name: level for name, level in levels.items() if math.isfinite(level)}
+    top = HEADROOM * max([*levels.values(), 1]) if nats else 1
+    count = len(history.names)
+    across = count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4
+    width = total_width // across - 20
+    x = steps_axis("step", history.episode.steps, history.logarithmic, ticks=width // 50)
+    ticks = (
+        alt.Axis(tickCount=3, grid=False) if nats else alt.Axis(values=[0, 0.5, 1], format=".1~f", grid=False)
+    )
+    extent = alt.Scale(domain=[-0.07 * top, 1.07 * top], nice=False)
+    y = alt.Y("value:Q", title=nats or "belief", scale=extent, axis=ticks)
+    key = legend(columns=4, symbolType="stroke", symbolStrokeWidth=3, symbolSize=200)
+    colour = alt.Color("hypothesis:N", scale=scale(history.lines.colours), legend=key)
+    thickness = 1.8 if nats or len(history.steps) < 100 else 1.1
+    beside = alt.expr(f"{thickness} * datum.shift")
+    course: dict[str, Any] = {"interpolate": "step-after" if nats else "linear", "aria": False}
+
+    def part(name: str) -> alt.Chart:
+        # The layers of a facet share one table.
+        return alt.Chart(width=width, height=PANEL_HEIGHT).transform_filter(alt.datum.part == name)
+
+    layers = [
+        part("liar").mark_rect(color="#FBEBDD", aria=False),
+        part("others").mark_area(color=GREY, opacity=0.3, **course).encode(x, y, y2="high:Q"),
+        part("level").mark_rule(color="#555555", strokeDash=[4, 3]).encode(y=y),
+        part("decision").mark_rule(color=INK, strokeWidth=1).encode(x=x),
+        part("line")
+        .mark_line(strokeWidth=thickness, yOffset=beside, **course)
+        .encode(x, y, color=colour, tooltip=["hypothesis:N"]),
+        part("ruling")
+        .mark_point(
+            shape="cross", angle=45, size=110, filled=True, opacity=1, stroke="white", strokeWidth=0.8
+        )
+        .encode(
+            x,
+            y,
+            color=colour,
+            yOffset=alt.value(alt.expr("7 * datum.shift")),
+            tooltip=["hypothesis:N", alt.Tooltip("step:Q", title="ruled out at step")],
+        ),
+        part("level")
+        .transform_filter(alt.datum.panel == 0)
+        .mark_text(align="left", x=3, fontSize=10, color="#555555", dy=alt.expr("7 * datum.shift"))
+        .encode(y=y, text="note:N"),
+    ]
+    headings = f"{json.dumps(_headings(history))}[datum.value]"
+    header = alt.Header(labelExpr=headings, labelAnchor="start", labelPadding=3, labelLimit=width + 10)
+    values = history[column].clip(0, top)
+    shifts = _shifts(values[..., : len(history.lines.cells)].round(6))
+    rows = pl.concat(
+        [*_curves(history, values, shifts), _marks(history, values, shifts, levels, top)],
+        how="diagonal_relaxed",
+    )
+    return (
+        alt.layer(*layers, data=table(rows))
+        .facet(
+            alt.Facet("panel:O", title=None, header=header), columns=across, spacing={"row": 12, "column": 20}
+        )
+        .resolve_axis(x="independent" if count % across else "shared")
+    )
+
+
+def _headings(history: History) -> list[str]:
+    cast, headings = history.batch.cast, []
+    for name, slot in zip(history.names, cast.liar_slot[history.run, history.agents], strict=True):
+        outcome = history.episode.agents[name]
+        if slot >= 0:
+            kind, target = (
+                cast.kinds[slot],
+                history.scenario.setting.space.name(cast.targets[history.run, slot]),
+            )
+            status = f"liar ({kind.name}{f':{short(target, 12)}' * kind.needs_target})"
+        elif outcome.decision is None:
+            status = "undecided"
+        else:
+            status = f"{short(outcome.decision, 16)} at step {outcome.decided_at:,}"
+        headings.append(f"{short(name, 16)}: {status}" + ", suspected" * (name in history.episode.suspects))
+    return headings
+
+
+def _shifts(values: Floats) -> Floats:
+    """[agents, lines]: how many line widths to move each, so that lines that are equal throughout lie side by side."""
+    equal = (values[..., None] == values[..., None, :]).all(axis=0)
+    return np.tril(equal, -1).sum(axis=-1) - (equal.sum(axis=-1) - 1) / 2
+
+
+def _curves(history: History, values: Floats, shifts: Floats) -> list[pl.DataFrame]:
+    lines, frames = history.lines, []
+    names = list(lines.colours)
+    for panel in range(len(history.names)):
+        shared = pl.DataFrame({"step": history.steps}).with_columns(panel=panel)
+        own = values[:, panel].round(3)
+        if len(lines.others):
+            frames.append(shared.with_columns(part=pl.lit("others"), value=own[:, -2], high=own[:, -1]))
+        # The truth comes last, and so lies on top.
+        for line in np.argsort(lines.true, kind="stable"):
+            curve = shared.with_columns(
+                part=pl.lit("line"), hypothesis=pl.lit(names[line]), value=own[:, line]
+            )
+            frames.append(curve.with_columns(shift=shifts[panel, line]))
+    return frames
+
+
+def _marks(
+    history: History, values: Floats, shifts: Floats, levels: dict[str, float], top: float
+) -> pl.DataFrame:
+    marks: list[dict[str, Any]] = []
+    for panel, name in enumerate(history.names):
+        outcome = history.episode.agents[name]
+        for index, (note, level) in enumerate(levels.items()):
+            side = 1 if index or level > 0.9 * top else -1
+            marks.append({"panel": panel, "part": "level", "value": level, "note": note, "shift": side})
+        if not outcome.honest:
+            marks.append({"panel": panel, "part": "liar"})
+            continue
+        marks.append(
+            {"panel": panel, "part": "decision" if outcome.decided_at else "none", "step": outcome.decided_at}
+        )
+        for line, label in enumerate(history.lines.colours):
+            if step := int(history.ruled_out_at[panel, line]):
+                place = {"value": values[np.searchsorted(history.steps, step), panel, line], "step": step}
+                shift = 0 if label == OTHERS else shifts[panel, line]
+                marks.append({"panel": panel, "part": "ruling", "hypothesis": label, "shift": shift, **place})
+    return pl.DataFrame(marks, infer_schema_length=None)
