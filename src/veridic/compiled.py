@@ -26,7 +26,7 @@ def _stamp(function: FunctionType) -> str:
     for name, value in function.__globals__.items():
         if is_jitted(value) and value.py_func.__code__.co_filename != path:
             digest.update(f"{name}={value.py_func.__qualname__}".encode())
-        elif isinstance(value, int | float) or (isinstance(value, type) and issubclass(value, tuple)):
+        elif isinstance(value, int | float | tuple) or (isinstance(value, type) and issubclass(value, tuple)):
             digest.update(f"{name}={getattr(value, '_fields', value)}".encode())
     return digest.hexdigest()[:12]
 

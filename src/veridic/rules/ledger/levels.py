@@ -10,8 +10,7 @@ from veridic.rules.team import Team
 
 # The part of the witness test's α that covers the f agents outside the fixed honest set.
 OUTSIDE_SHARE = 0.1
-MIXTURE_WEIGHTS = (0.6, 0.3, 0.1)
-MIXTURE_SCALES = (1, 1 / 2, 1 / 8)
+MIXTURE_WEIGHTS = (0.5, 0.4, 0.1)
 
 
 class Levels(NamedTuple):
@@ -69,9 +68,9 @@ def _witness_share(team: Team) -> float:
 def mixtures(members: int, faults: int) -> Floats:
     """[members + 1, 3]: the stakes 1 - λ for each number of sources.
 
-    With f terms of log λ from the liars and s - 2f honest ones, (s - 2f) / (s - f) loses least. The
-    smaller stakes suit an agent that has heard from few.
+    With f terms of log λ from the liars and s - 2f honest ones, (s - 2f) / (s - f) loses least. A
+    higher stake suits fewer liars, and a lower one an agent that has heard from few.
     """
     sources = np.arange(members + 1)
     best = np.maximum(sources - 2 * faults, 1) / np.maximum(sources - faults, 1)
-    return best[:, None] * np.array(MIXTURE_SCALES)
+    return np.column_stack([best, (1 + best) / 2, best / 4])
