@@ -18,6 +18,8 @@ from veridic.tables.writing import atomic
 # The module whose `figures` draws each type of result. By name, so that a page imports only its own command.
 _DRAWN_BY = {
     "RunResult": "run",
+    "Comparison": "compare",
+    "FitResult": "fit",
 }
 
 

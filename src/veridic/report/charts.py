@@ -1,67 +1,133 @@
 """Kinds of chart that several commands use."""
 
-from collections import Counter
+import json
+import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import altair as alt
 import polars as pl
 
-from veridic.report.figure import DASHES, HEIGHT, INK, PALETTE, WIDTH, colours, labels, scale, table
+from veridic.report.figure import (
+    DASHES,
+    INK,
+    PALETTE,
+    WIDTH,
+    colours,
+    labels,
+    legend,
+    round_numbers,
+    scale,
+    table,
+)
 
 MOST_CLASSES = 24
 BLUES = ["#F4F9FC", "#8CC0DF", "#00568A"]
-REDS = ["#FDF7F2", "#EFB183", "#A84400"]
+REDS = ["#FDF9F6", "#EFB183", "#A84400"]
 REST = "(others)"
+THRESHOLD: dict[str, Any] = {"color": "#555555", "strokeDash": [4, 3]}
+
+
+class PanelSize(NamedTuple):
+    width: int
+    height: int
+    across: int = 1
+
+    @classmethod
+    def of(cls, count: int, total_width: int = WIDTH) -> "PanelSize":
+        """For this many panels that fill the width."""
+        across = count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4
+        width = min(total_width // across - 20, 460)
+        return cls(width, min(int(0.8 * width), 260), across)
+
+
+def side_by_side(
+    layers: alt.LayerChart, rows: pl.DataFrame, headings: Sequence[str], size: PanelSize
+) -> alt.FacetChart:
+    """The layers once for each `panel` of the rows, which is a place in `headings`."""
+    names = f"{json.dumps(list(headings))}[datum.value]"
+    header = alt.Header(labelExpr=names, labelAnchor="start", labelPadding=4, labelLimit=size.width + 15)
+    return (
+        layers.properties(data=table(rows))
+        .facet(
+            alt.Facet("panel:O", title=None, header=header),
+            columns=size.across,
+            spacing={"row": 12, "column": 20},
+        )
+        # A shared axis would stand under the gap in an unfilled last row.
+        .resolve_axis(x="independent" if rows["panel"].n_unique() % size.across else "shared")
+    )
+
+
+def percent(share: float) -> str:
+    """Two figures, though never rounded to all."""
+    return f"{100 * share:.2g}%" if share < 0.995 else "100%" if share == 1 else ">99%"
 
 
 def share_axis(field: str, title: str, top: float | None = 1) -> alt.Y:
-    extent = alt.Scale(domain=[0, top]) if top else alt.Scale(zero=True)
+    extent = alt.Scale(domain=[0, top], nice=False) if top else alt.Scale(zero=True)
     return alt.Y(
         field, type="quantitative", title=title, scale=extent, axis=alt.Axis(format=".2~%", tickCount=5)
     )
 
 
-def series(field: str, names: Sequence[str], title: str | None = None) -> dict[str, Any]:
-    """Colour by name, and past the palette's end also dashes, under one legend."""
-    key = alt.Legend(title=title, symbolType="stroke", symbolStrokeWidth=2.5, symbolSize=300, symbolLimit=40)
-    rounds = (dash for dash in cycle(DASHES) for _ in PALETTE)
-    return {
-        "color": alt.Color(field, type="nominal", scale=scale(colours(names)), legend=key),
-        "strokeDash": alt.StrokeDash(
-            field, type="nominal", scale=scale(dict(zip(names, rounds, strict=False))), legend=key
-        ),
-    }
+def rare_share_axis(field: str, title: str, least: float) -> alt.Y:
+    """Logarithmic down to about `least`, and linear from there to 0."""
+    decades = min(max(math.ceil(-math.log10(least)), 1), 6)
+    extent = alt.Scale(type="symlog", constant=10**-decades / 2, domain=[0, 1])
+    ticks = alt.Axis(format=".4~%", values=[0, *(10.0**-power for power in range(decades + 1))])
+    return alt.Y(field, type="quantitative", title=title, scale=extent, axis=ticks)
+
+
+def amounts(low: float, high: float, room: float = 0.05) -> dict[str, Any]:
+    """The scale and axis for positive amounts: from 0 if they are alike, and otherwise logarithmic.
+
+    `room` is the part of the axis that is added above the highest.
+    """
+    number = "~s" if high >= 10_000 else ",~r"
+    if not 0 < 20 * low < high:
+        return {
+            "scale": alt.Scale(domain=[0, (1 + room) * high], nice=False),
+            "axis": alt.Axis(format=number, tickCount=4),
+        }
+    ends = [low / (high / low) ** 0.05, high * (high / low) ** room]
+    ticks = alt.Axis(
+        labelExpr=f"format(datum.value, '{number}')", values=round_numbers(*ends), labelOverlap=True
+    )
+    return {"scale": alt.Scale(type="log", domain=ends, nice=False), "axis": ticks}
 
 
 def banded_lines(
-    rows: pl.DataFrame | None,
-    x: alt.X,
-    y: alt.Y,
-    names: Sequence[str],
-    width: int = WIDTH,
-    height: int = HEIGHT,
-    **line: Any,
+    x: alt.X, y: alt.Y, names: Sequence[str], size: PanelSize, dots: bool = False, title: str | None = None
 ) -> alt.LayerChart:
-    """A line of `value` for each `name`, in a band from `low` to `high`. Without rows, a facet supplies them."""
-    base, looks = alt.Chart(width=width, height=height).encode(x), series("name", names)
-    shape = {"interpolate": line.get("interpolate", "linear"), "clip": True}
-    band = base.mark_area(opacity=0.16, aria=False, **shape).encode(
-        alt.Y(**{**y.to_dict(validate=False), "field": "low"}),
-        y2="high:Q",
-        fill=alt.Fill("name:N", scale=scale(colours(names)), legend=None),
-    )
-    lines = base.mark_line(**{**shape, **line}).encode(y, tooltip=["name:N"], **looks)
-    return alt.layer(band, lines, data=alt.Undefined if rows is None else table(rows))
+    """A line for each `name`, in a band from `low` to `high`. Dashes keep lines apart in grey print."""
+    base = alt.Chart(width=size.width, height=size.height).encode(x)
+    key = legend(title=title, columns=5, symbolType="stroke", symbolStrokeWidth=2, symbolSize=600)
+    colour = alt.Color("name:N", scale=scale(colours(names)), legend=key)
+    dashes = alt.StrokeDash("name:N", scale=scale(dict(zip(names, cycle(DASHES)))), legend=key)
+    low = y.copy()
+    low["shorthand"] = "low"
+    layers = [
+        base.mark_area(opacity=0.16, clip=True, aria=False).encode(low, y2="high:Q", color=colour),
+        base.mark_line(aria=False).encode(y, color=colour, strokeDash=dashes, tooltip="name:N"),
+    ]
+    if dots:
+        layers.append(
+            base.mark_point(size=36, opacity=1, filled=True).encode(
+                y, color=colour, tooltip=["name:N", "value:Q"]
+            )
+        )
+    return alt.layer(*layers)
 
 
 def threshold(value: float, text: str, channel: str = "y") -> list[alt.Chart]:
     """A dashed line across the chart, with its name."""
-    base = alt.Chart(table({"at": [float(value)], "text": [text]})).encode(**{channel: alt.datum(value)})
+    base = alt.Chart(table({"text": [text]})).encode(**{channel: alt.datum(value)})
     place: dict[str, Any] = {"x": 4, "dy": -7, "align": "left"} if channel == "y" else {"y": -8}
     return [
-        base.mark_rule(color="#555555", strokeDash=[4, 3]),
+        base.mark_rule(**THRESHOLD),
         base.mark_text(color="#555555", fontSize=10, **place).encode(text="text:N"),
     ]
 
@@ -72,7 +138,7 @@ def grid(
     columns: tuple[str, Sequence[str]],
     shades: Sequence[str] = BLUES,
     cell: tuple[int, int] = (56, 26),
-    font_size: int = 11,
+    font_size: float = 11,
 ) -> alt.LayerChart:
     """A table of `text` by `row` and `column`, darker as `shade` goes from 0 to 1; a null shade is grey.
 
@@ -100,28 +166,28 @@ def grid(
     shade = alt.Fill(
         "shade:Q", scale=alt.Scale(domain=[0, 0.5, 1], range=list(shades), clamp=True), legend=None
     )
-    ink = alt.when(alt.datum.shade > 0.7).then(alt.value("white")).otherwise(alt.value(INK))
+    centred = alt.expr(r"6 - 6 * length(split(datum.text, '\n'))")
+    ink = alt.when(alt.datum.shade > 0.72).then(alt.value("white")).otherwise(alt.value(INK))
     return alt.layer(
         base.mark_rect(fill="#EEEEEE", stroke="white", strokeWidth=1.5, aria=False),
         base.mark_rect(stroke="white", strokeWidth=1.5, aria=False)
         .transform_filter("isValid(datum.shade)")
         .encode(fill=shade),
-        base.mark_text(fontSize=font_size, lineBreak="\n")
+        base.mark_text(fontSize=font_size, lineBreak="\n", lineHeight=12, dy=centred)
         .transform_filter("datum.text")
         .encode(text="text:N", color=ink),
     )
 
 
-def confusion(counts: Mapping[tuple[str, str], int], guessed: str) -> alt.LayerChart:
+def confusion(counts: Mapping[tuple[str, str], float], guessed: str) -> alt.LayerChart:
     """Counts by truth and guess, as shares of each truth. Past MOST_CLASSES, the rarest names are pooled."""
-    totals = Counter[str]()
+    totals = dict.fromkeys([*(truth for truth, _ in counts), *(guess for _, guess in counts)], 0.0)
     for (truth, guess), count in counts.items():
-        totals.update({truth: count})
-        totals.update({guess: count})
-    common = {name for name, _ in totals.most_common(MOST_CLASSES)}
-    truths = [truth for truth, _ in counts]
-    shown = labels((name for name in [*truths, *totals] if name in common), [REST])
-    pooled, by_truth = Counter[tuple[str, str]](), Counter[str]()
+        totals[truth] += count
+        totals[guess] += count
+    common = set(sorted(totals, key=lambda name: -totals[name])[:MOST_CLASSES])
+    shown = labels((name for name in totals if name in common), [REST])
+    pooled, by_truth = defaultdict[tuple[str, str], float](float), defaultdict[str, float](float)
     for (truth, guess), count in counts.items():
         pooled[shown.get(truth, REST), shown.get(guess, REST)] += count
         by_truth[shown.get(truth, REST)] += count
@@ -131,8 +197,8 @@ def confusion(counts: Mapping[tuple[str, str], int], guessed: str) -> alt.LayerC
     for row in rows:
         for column in columns:
             count, share = pooled[row, column], pooled[row, column] / by_truth[row]
-            text = "" if not count else "<1" if share < 0.005 else f"{100 * share:.0f}"
-            detail = f"{count:,} of {by_truth[row]:,}"
+            text = "" if not count else "<1" if share < 0.01 else f"{100 * share:.0f}"
+            detail = f"{round(count, 1):,.12g} of {by_truth[row]:,.0f}"
             cells.append({"row": row, "column": column, "shade": share, "text": text, "detail": detail})
     side = max(24, min(64, 480 // len(columns)))
     return grid(cells, ("truth", rows), (guessed, columns), cell=(side, min(side, 40)))
@@ -148,7 +214,11 @@ def bars(
         width=width,
         height=20 * len(names),
     ).encode(
-        alt.X("value:Q", title=title, axis=alt.Axis(format=number.replace("%", "~%"), tickCount=5)),
+        alt.X(
+            "value:Q",
+            title=title,
+            axis=alt.Axis(format=number.replace(".0%", ".1%").replace("%", "~%"), tickCount=5),
+        ),
         alt.Y(
             "name:N", title=None, scale=alt.Scale(domain=names), axis=alt.Axis(ticks=False, labelPadding=5)
         ),

@@ -1,5 +1,6 @@
 """What every chart shares: its look, the way it carries data, and the way it shows users' names."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
@@ -12,8 +13,7 @@ from altair.utils.schemapi import debug_mode
 BLUE, VERMILION, GREEN, PINK, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
 INK, GREY, PALE = "#222222", "#8C8C8C", "#E6E6E6"
 PALETTE = (BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, INK)
-SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross")
-DASHES = ([1, 0], [6, 3], [2, 2], [8, 3, 2, 3])
+DASHES = ([1, 0], [7, 2], [2, 2], [8, 2, 2, 2], [4, 3])
 WIDTH, HEIGHT = 640, 240
 LONGEST_NAME = 40
 
@@ -131,16 +131,33 @@ def is_early(step: float, last: float) -> bool:
     return 0 < 20 * step < last
 
 
-def steps_axis(
-    field: str, last: float, logarithmic: bool = False, ticks: int = 8, title: str = "step"
-) -> alt.X:
-    extent = alt.Scale(
-        type="log" if logarithmic else "linear", domain=[int(logarithmic), 1.02 * max(last, 2)], nice=False
+def round_numbers(low: float, high: float) -> list[float]:
+    """Ticks for a logarithmic axis."""
+    leads = (1,) if high > 300 * low else (1, 3) if high > 10 * low else (1, 2, 5)
+    ticks = (
+        lead * 10.0**power
+        for power in range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+        for lead in leads
     )
-    powers = [10**power for power in range(len(str(int(last))))]
-    marks: dict[str, Any] = {"values": powers} if logarithmic else {"tickCount": ticks, "tickMinStep": 1}
-    axis = alt.Axis(format="~s" if last >= 10_000 else ",d", labelOverlap=True, **marks)
-    return alt.X(field, type="quantitative", title=title, scale=extent, axis=axis)
+    return [tick for tick in ticks if low <= tick <= high]
+
+
+def steps_axis(field: str, last: float, logarithmic: bool = False, ticks: int = 8, first: float = 1) -> alt.X:
+    """A logarithmic axis starts at `first`, and a linear one at 0."""
+    start, end = float(first) * logarithmic, 1.02 * max(last, 2)
+    extent = alt.Scale(type="log" if logarithmic else "linear", domain=[start, end], nice=False)
+    marks: dict[str, Any] = (
+        {"values": round_numbers(start, end)}
+        if logarithmic
+        else {"tickCount": min(ticks, int(end)), "tickMinStep": 1}
+    )
+    axis = alt.Axis(
+        labelExpr=f"format(datum.value, '{'~s' if last >= 10_000 else ',d'}')",
+        labelOverlap=True,
+        labelFlush=False,
+        **marks,
+    )
+    return alt.X(field, type="quantitative", title="step", scale=extent, axis=axis)
 
 
 def some_of(shown: int, total: int, things: str) -> str:

@@ -16,6 +16,11 @@ _RULINGS = (
     " A cross marks the step at which the agent ruled a hypothesis out, and a vertical line its decision."
     " Evidence beyond the top of a panel is drawn along it."
 )
+# Columns that some rules decide on: the figure's title, the axis's, and the rule's constant that is the threshold.
+_STATISTICS = {
+    "statistic": ("Each agent's evidence of a change", "statistic (nats)", "level"),
+    "votes": ("The votes that each agent holds", "votes", "quorum"),
+}
 
 
 def figures(history: History) -> Iterator[Figure]:
@@ -27,11 +32,17 @@ def figures(history: History) -> Iterator[Figure]:
         if len(history.lines.others) and any(honest):
             yield _remaining(history)
         return
+    setup, decision = history.batch.job.lanes[0].setup, " A vertical line marks its decision."
     if "actual" in history:
-        setup = history.batch.job.lanes[0].setup
         level = {"threshold": math.exp(setup.level)} if hasattr(setup, "level") else {}
-        caption = "What each agent believes under the rule. A vertical line marks its decision."
+        caption = "What each agent believes under the rule." + decision
         yield Figure("belief", "Each agent's belief", caption + notes, panels(history, "actual", level))
+    for column, (title, measure, constant) in _STATISTICS.items():
+        if column in history and hasattr(setup, constant):
+            chart = panels(history, column, {"threshold": float(getattr(setup, constant))}, measure)
+            yield Figure(
+                column, title, "What each agent holds for each hypothesis." + decision + notes, chart
+            )
     caption = "What each agent would believe from its own readings alone."
     yield Figure("local", "Belief from own readings", caption + notes, panels(history, "local", {}))
 

@@ -156,4 +156,5 @@ def record(result: RunResult, episode: Episode, names: list[str], extra_step: in
 
 
 def _outline(episode: Episode) -> tuple[object, ...]:
-    return episode.steps, [(agent.decided_at, agent.best) for agent in episode.agents.values()]
+    # A misfit takes decisions back after the run, so those are not compared.
+    return episode.steps, [agent.best for agent in episode.agents.values()]

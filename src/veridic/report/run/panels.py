@@ -1,6 +1,5 @@
 """A column of the trace as a panel per agent, with thresholds, rulings, decisions and liars marked."""
 
-import json
 import math
 from typing import Any
 
@@ -9,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from veridic.arrays import Floats
-from veridic.report.figure import GREY, INK, WIDTH, legend, scale, short, steps_axis, table
+from veridic.report.charts import THRESHOLD, PanelSize, side_by_side
+from veridic.report.figure import GREY, INK, WIDTH, legend, scale, short, steps_axis
 from veridic.report.run.focus import OTHERS
 from veridic.report.run.history import History
 
@@ -22,35 +22,38 @@ def panels(
     history: History,
     column: str,
     levels: dict[str, float],
-    nats: str | None = None,
+    measure: str | None = None,
     total_width: int = WIDTH + 60,
 ) -> alt.FacetChart:
-    """`nats` is the axis title of a column of evidence. Without it, the column holds beliefs."""
+    """`measure` is the axis title of a column that holds something other than beliefs."""
     levels = {name: level for name, level in levels.items() if math.isfinite(level)}
-    top = HEADROOM * max([*levels.values(), 1]) if nats else 1
-    count = len(history.names)
-    across = count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4
-    width = total_width // across - 20
+    top = HEADROOM * max([*levels.values(), 1]) if measure else 1
+    size = PanelSize.of(len(history.names), total_width)
+    width = size.width
     x = steps_axis("step", history.episode.steps, history.logarithmic, ticks=width // 50)
     ticks = (
-        alt.Axis(tickCount=3, grid=False) if nats else alt.Axis(values=[0, 0.5, 1], format=".1~f", grid=False)
+        alt.Axis(tickCount=3, grid=False)
+        if measure
+        else alt.Axis(values=[0, 0.5, 1], format=".1~f", grid=False)
     )
     extent = alt.Scale(domain=[-0.07 * top, 1.07 * top], nice=False)
-    y = alt.Y("value:Q", title=nats or "belief", scale=extent, axis=ticks)
+    y = alt.Y("value:Q", title=measure or "belief", scale=extent, axis=ticks)
     key = legend(columns=4, symbolType="stroke", symbolStrokeWidth=3, symbolSize=200)
     colour = alt.Color("hypothesis:N", scale=scale(history.lines.colours), legend=key)
-    thickness = 1.8 if nats or len(history.steps) < 100 else 1.1
+    thickness = 1.8 if measure or len(history.steps) < 100 else 1.1
     beside = alt.expr(f"{thickness} * datum.shift")
-    course: dict[str, Any] = {"interpolate": "step-after" if nats else "linear", "aria": False}
+    course: dict[str, Any] = {"interpolate": "step-after" if measure else "linear", "aria": False}
 
     def part(name: str) -> alt.Chart:
         # The layers of a facet share one table.
-        return alt.Chart(width=width, height=PANEL_HEIGHT).transform_filter(alt.datum.part == name)
+        return alt.Chart(width=width, height=max(PANEL_HEIGHT, width * 2 // 5)).transform_filter(
+            alt.datum.part == name
+        )
 
     layers = [
         part("liar").mark_rect(color="#FBEBDD", aria=False),
         part("others").mark_area(color=GREY, opacity=0.3, **course).encode(x, y, y2="high:Q"),
-        part("level").mark_rule(color="#555555", strokeDash=[4, 3]).encode(y=y),
+        part("level").mark_rule(**THRESHOLD).encode(y=y),
         part("decision").mark_rule(color=INK, strokeWidth=1).encode(x=x),
         part("line")
         .mark_line(strokeWidth=thickness, yOffset=beside, **course)
@@ -71,21 +74,13 @@ def panels(
         .mark_text(align="left", x=3, fontSize=10, color="#555555", dy=alt.expr("7 * datum.shift"))
         .encode(y=y, text="note:N"),
     ]
-    headings = f"{json.dumps(_headings(history))}[datum.value]"
-    header = alt.Header(labelExpr=headings, labelAnchor="start", labelPadding=3, labelLimit=width + 10)
     values = history[column].clip(0, top)
     shifts = _shifts(values[..., : len(history.lines.cells)].round(6))
     rows = pl.concat(
         [*_curves(history, values, shifts), _marks(history, values, shifts, levels, top)],
         how="diagonal_relaxed",
     )
-    return (
-        alt.layer(*layers, data=table(rows))
-        .facet(
-            alt.Facet("panel:O", title=None, header=header), columns=across, spacing={"row": 12, "column": 20}
-        )
-        .resolve_axis(x="independent" if count % across else "shared")
-    )
+    return side_by_side(alt.layer(*layers), rows, _headings(history), size)
 
 
 def _headings(history: History) -> list[str]:
