@@ -16,6 +16,7 @@ _HOMES = {
     "Keyring": "live.keys",
     "Liar": "liars.base",
     "Linear": "sensors.linear",
+    "LiveAgent": "live.node",
     "Mixed": "sensors.mixed",
     "Mixture": "sensors.mixture",
     "Poisson": "sensors.poisson",
@@ -23,15 +24,18 @@ _HOMES = {
     "Scenario": "scenario",
     "Scores": "sensors.scores",
     "Sensor": "sensors.base",
+    "agent": "live.console",
+    "check": "analysis.check",
     "compare": "comparing.compare",
     "examples": "scenario",
     "fit": "fitting.fit",
-    "from_hmmlearn": "sensors.chain",
+    "from_hmmlearn": "sensors.imported",
     "keygen": "live.keys",
     "load": "scenario",
     "reproduce": "studies",
     "run": "engine.run",
     "score": "hmm.scoring",
+    "swarm": "live.swarm",
 }
 __all__ = sorted(_HOMES)
 
