@@ -21,9 +21,21 @@ def run(
     liar: common.LiarOption = None,
     faults: common.FaultsOption = None,
     error: common.ErrorOption = None,
-    steps: Annotated[int | None, Parameter(help="Run exactly this many steps.")] = None,
+    steps: Annotated[
+        int | None, Parameter(help="Simulate exactly this many steps, or play so many rows of each episode.")
+    ] = None,
     seed: common.SeedOption = 0,
     where: common.WhereOption = None,
+    follow: Annotated[
+        bool,
+        Parameter(
+            help="Keep testing after each decision, to track a truth that changes.", show_default=False
+        ),
+    ] = False,
+    checks: Annotated[
+        bool,
+        Parameter(help="Look in the data for misfits and broken assumptions.", negative="--no-checks"),
+    ] = True,
     json: common.JsonOption = False,
     trace: Annotated[
         Path | None, Parameter(help="Write every agent's state at every step to this CSV file.")
@@ -43,6 +55,8 @@ def run(
         steps=steps,
         seed=seed,
         where=common.parse_where(where),
+        follow=follow,
+        checks=checks,
         trace=trace,
     )
     common.show(result, json, report)

@@ -1,134 +1,93 @@
 """Recorded episodes. Short ones run side by side, and a long one streams."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from veridic.arrays import Floats, Ints
+from veridic.arrays import Bools, Floats, Ints
 from veridic.engine.batch import CHUNK_BYTES, Batch, Observer
-from veridic.engine.cast import named_cast, run_keys
+from veridic.engine.cast import Cast, named_cast, run_keys
 from veridic.engine.evidence import Sampler, Scorer
 from veridic.engine.job import Job
-from veridic.engine.recording import Recording, Rows, Stretch
+from veridic.engine.recording import Piece, Recording, Rows
 from veridic.errors import InputError
 from veridic.liars.base import Liar
 from veridic.noise import name_keys
-from veridic.scenario.setting import Group
 
 BATCH_BYTES = 64 * 2**20
 
 
 class Playback:
-    """Episodes that start together."""
+    """Runs on recorded readings that take their first step together."""
 
     def __init__(
-        self,
-        job: Job,
-        episodes: list[Stretch],
-        liars: Mapping[str, Liar],
-        seed: int,
-        observer: Observer | None,
+        self, job: Job, cast: Cast, observer: Observer | None = None, names: list[str] | None = None
     ) -> None:
-        setting, names = job.setting, [episode.episode for episode in episodes]
-        unknown = np.full(setting.space.questions, -1)
-        truth = np.array(
-            [unknown if one.truth is None else setting.space.parse(one.truth) for one in episodes]
-        )
-        cast = named_cast(setting, run_keys(seed, name_keys(names), "episodes"), truth, liars)
+        self.job, setting, runs = job, job.setting, len(cast.keys)
         self.batch, self.sampler = Batch(job, cast, observer, names), Sampler(setting, cast)
-        self.scorer = Scorer(setting, len(names), cast.honest if job.rule.pooled else None)
+        self.scorer = Scorer(setting, runs, cast.honest if job.rule.pooled else None)
         self.faked = [group for group in setting.groups if self.sampler.fakes[0, group.agents].any()]
         self.sampler.require_sampling(self.faked, "its agent cannot mimic")
-        self.impossible = np.zeros(
-            (setting.space.questions, len(names), cast.size, setting.space.options), bool
-        )
+        self.ruled_out = np.zeros((setting.space.questions, runs, cast.size, setting.space.options), bool)
         self.first = 1
 
-    def play(self, rows: Rows, starts: Ints, lengths: Ints) -> None:
-        """Feed each episode its next `lengths` rows."""
-        runs, longest = np.arange(len(starts)), int(lengths.max(initial=0))
-        most = self.batch.chunk_length(len(runs))
-        for done in range(0, longest, most):
-            offsets = np.arange(done, min(done + most, longest))
-            # A shorter episode repeats its last row, which no step then uses.
-            places = starts[:, None] + np.minimum(offsets, lengths[:, None] - 1)
-            out = self.scorer.empty(len(runs), len(offsets))
-            self.scorer.score(self._readings(rows, places), runs, self.first, out)
-            counts = np.clip(lengths - done, 0, len(offsets))
-            self._require_possible(rows, places, counts, out)
-            self.batch.advance(runs, self.first, counts, out, stops=False)
-            self.first += len(offsets)
-
-    def _readings(self, rows: Rows, places: Ints) -> Iterator[tuple[Group, Floats]]:
-        fakes = dict(self.sampler.draw(self.faked, np.arange(len(places)), self.first, places.shape[1]))
-        for group, readings in zip(self.batch.job.setting.groups, rows.readings, strict=True):
-            values = readings[places]
+    def score(self, readings: list[Floats], runs: Ints, places: Ints, clock: Ints | int) -> Floats:
+        """The log-likelihoods of the rows `places` [runs, C], the first of which the sensors read at `clock`."""
+        fakes = dict(self.sampler.draw(self.faked, runs, self.first, places.shape[1]))
+        chosen = []
+        for group, values in zip(self.job.setting.groups, readings, strict=True):
+            values = values[places]
             if group in fakes:
                 values = np.where(self.sampler.fakes[0, group.agents, None], fakes[group], values)
-            yield group, values
+            chosen.append((group, values))
+        return self.scorer.score(chosen, runs, clock, self.scorer.empty(*places.shape))
 
-    def _require_possible(self, rows: Rows, places: Ints, counts: Ints, log_likelihood: Floats) -> None:
+    def impossible(self, runs: Ints, counts: Ints, log_likelihood: Floats) -> Bools | None:
+        """[runs, C, n]: where an honest agent's readings so far are impossible under every hypothesis."""
         if log_likelihood.min() > -np.inf:
-            return
-        impossible = np.logical_or.accumulate(log_likelihood == -np.inf, axis=2) | self.impossible[:, :, None]
-        self.impossible = impossible[:, :, -1]
-        used = (np.arange(places.shape[1]) < counts[:, None])[:, :, None] & self.batch.cast.honest[:, None]
-        for run, offset, agent in np.argwhere(impossible.all(axis=-1).any(axis=0) & used)[:1]:
-            job = self.batch.job
-            whose = "all agents together" if job.rule.pooled else f"the agent {job.setting.agents[agent]!r}"
+            return None
+        ruled_out, setting = log_likelihood == -np.inf, self.job.setting
+        if setting.baseline is None:
+            ruled_out = np.logical_or.accumulate(ruled_out, axis=2) | self.ruled_out[:, runs, None]
+        elif (
+            setting.chains
+        ):  # Across a change no hypothesis need explain the history, nor a filter a reading.
+            return None
+        self.ruled_out[:, runs] = ruled_out[:, :, -1]
+        used = np.arange(log_likelihood.shape[2]) < counts[:, None]
+        return ruled_out.all(axis=-1).any(axis=0) & used[:, :, None] & self.batch.cast.honest[runs, None]
+
+    def refuse(self, impossible: Bools, places: Ints, place: Callable[[int, None], str]) -> None:
+        for run, offset, agent in np.argwhere(impossible)[:1]:
+            name = self.job.setting.agents[agent]
             raise InputError(
-                f"{rows.source.place(places[run, offset])}: the readings of {whose} up to here are "
-                "impossible under every hypothesis"
+                f"{place(places[run, offset], None)}: the readings of "
+                f"{'all agents together' if self.job.rule.pooled else f'the agent {name!r}'} "
+                "up to here are impossible under every hypothesis"
             )
 
+    def play(self, rows: Rows, pieces: list[Piece]) -> None:
+        """Feed each run its piece."""
+        starts, lengths = np.array([(piece.start, piece.stop - piece.start) for piece in pieces]).T
+        runs, longest = np.arange(len(pieces)), int(lengths.max())
+        most = self.batch.chunk_length(len(runs))
+        for done in range(0, longest, most):
+            places, counts = next_rows(starts, lengths, done, min(most, longest - done))
+            log_likelihood = self.score(rows.readings, runs, places, self.first)
+            if (impossible := self.impossible(runs, counts, log_likelihood)) is not None:
+                self.refuse(impossible, places, rows.place)
+            self.batch.advance(runs, self.first, counts, log_likelihood, stops=False)
+            self.first += places.shape[1]
 
-class _Episodes:
-    """Joins stretches into episodes, and checks that each is in one piece and has one label."""
 
-    def __init__(self, recording: Recording) -> None:
-        self.recording = recording
-        self.current: Stretch | None = None
-        self.names: set[str] = set()
+def next_rows(starts: Ints, lengths: Ints, done: int, count: int) -> tuple[Ints, Ints]:
+    """Each run's `count` rows after the first `done`, and how many it has. A short run repeats its last."""
+    places = starts[:, None] + np.minimum(np.arange(done, done + count), lengths[:, None] - 1)
+    return places, np.clip(lengths - done, 0, count)
 
-    def join(self, rows: Rows) -> tuple[int, list[Stretch]]:
-        """How many of the rows continue the episode before them, and the episodes that then start."""
-        continued, started = 0, list[Stretch]()
-        for stretch in rows.stretches:
-            if self.current and stretch.episode in ("", self.current.episode):
-                self._require_same_label(rows, stretch, self.current)
-                self.current = self.current._replace(
-                    truth=self.current.truth or stretch.truth, stop=stretch.stop
-                )
-                if started:
-                    started[-1] = self.current
-                else:
-                    continued = stretch.stop
-                continue
-            place = (
-                rows.source.place(stretch.start, self.recording.episode) if self._is_amiss(stretch) else ""
-            )
-            if not stretch.episode:
-                raise InputError(f"{place}: the first row names no episode")
-            if stretch.episode in self.names:
-                raise InputError(
-                    f"{place}: the episode {stretch.episode!r} comes back after another; keep each episode's "
-                    "rows together, or give it another name"
-                )
-            self.names.add(stretch.episode)
-            self.current = stretch
-            started.append(stretch)
-        return continued, started
 
-    def _is_amiss(self, stretch: Stretch) -> bool:
-        return not stretch.episode or stretch.episode in self.names
-
-    def _require_same_label(self, rows: Rows, stretch: Stretch, current: Stretch) -> None:
-        if None not in (stretch.truth, current.truth) and stretch.truth != current.truth:
-            raise InputError(
-                f"{rows.source.place(stretch.start, self.recording.label)}: the label changes from "
-                f"{current.truth!r} to {stretch.truth!r} within an episode; use --follow to track a changing "
-                "truth, or add an episode column"
-            )
+def episode_cast(job: Job, seed: int, names: list[str], truth: Ints, liars: Mapping[str, Liar]) -> Cast:
+    return named_cast(job.setting, run_keys(seed, name_keys(names), "episodes"), truth, liars)
 
 
 def replay(
@@ -136,37 +95,39 @@ def replay(
     recording: Recording,
     liars: Mapping[str, Liar],
     seed: int,
-    steps: int,
     observer: Observer | None = None,
+    watch: Callable[[Rows], object] = id,
 ) -> Iterator[Batch]:
-    """Play the first `steps` rows of every episode, and yield the finished batches in the table's order."""
-    episodes, going = _Episodes(recording), None
+    """Play every episode, and yield the finished batches in the table's order. `watch` sees every row."""
+    going = None
     for rows in recording:
-        continued, started = episodes.join(rows)
-        if going:
-            going.play(rows, np.zeros(1, int), np.array([min(continued, steps - going.first + 1)]))
+        watch(rows)
+        started = [piece for piece in rows.pieces if piece.first == 1]
+        if going and len(started) < len(rows.pieces):
+            going.play(rows, rows.pieces[:1])
         # The last episode may go on in the next rows, so it runs alone.
         for together in [*_side_by_side(job, started[:-1]), started[-1:]] if started else []:
             if going:
                 yield going.batch
-            going = Playback(job, together, liars, seed, observer)
-            starts, stops = np.array([(one.start, one.stop) for one in together]).T
-            going.play(rows, starts, np.minimum(stops - starts, steps))
+            names = [piece.episode for piece in together]
+            truth = np.concatenate([recording.truth(name) for name in names])
+            going = Playback(job, episode_cast(job, seed, names, truth, liars), observer, names)
+            going.play(rows, together)
     if going:
         yield going.batch
 
 
-def _side_by_side(job: Job, episodes: list[Stretch]) -> Iterator[list[Stretch]]:
+def _side_by_side(job: Job, episodes: list[Piece]) -> Iterator[list[Piece]]:
     """Runs of episodes that fit in one chunk, so that a trace keeps the table's order."""
-    together: list[Stretch] = []
+    together: list[Piece] = []
     longest = 0
     for episode in episodes:
-        longest, count = max(longest, episode.stop - episode.start), len(together) + 1
+        longest, count = max(longest, episode.last), len(together) + 1
         if together and (
             count * longest * job.bytes_per_step > CHUNK_BYTES or count * job.bytes_per_run > BATCH_BYTES
         ):
             yield together
-            together, longest = [], episode.stop - episode.start
+            together, longest = [], episode.last
         together.append(episode)
     if together:
         yield together

@@ -1,6 +1,6 @@
 """`run`: one simulated episode, or every episode of a table."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
@@ -11,13 +11,16 @@ import numpy as np
 from veridic import tables
 from veridic.engine.batch import Batch, Observer
 from veridic.engine.cast import run_keys, simulated_cast, story_count
-from veridic.engine.guarantee import guarantee
+from veridic.engine.follow import follow_episodes, follow_job
 from veridic.engine.job import Job
-from veridic.engine.recording import Recording
+from veridic.engine.recording import Recording, Rows
 from veridic.engine.replay import replay
-from veridic.engine.run_result import RunResult, episodes_of
+from veridic.engine.review import Review
+from veridic.engine.run_result import Episode, RunResult, episodes_of
+from veridic.engine.run_text import misfit_notes
 from veridic.engine.simulate import simulate
-from veridic.errors import InputError, at
+from veridic.engine.tracking import Change, Tracking, track
+from veridic.errors import InputError, at, listing
 from veridic.hypotheses import Compromised
 from veridic.liars.base import Liar
 from veridic.limits import STEPS, require_count
@@ -35,6 +38,8 @@ def run(
     steps: int | None = None,
     seed: int = 0,
     where: Mapping[str, Sequence[str]] | None = None,
+    follow: bool = False,
+    checks: bool = True,
     trace: str | PathLike[str] | None = None,
 ) -> RunResult:
     """Simulate the scenario or, given `data`, play that table to its end.
@@ -47,28 +52,40 @@ def run(
         steps: Simulate exactly this many steps, or play at most this many rows of each episode.
         seed: Fixes readings, links and lies.
         where: For each column, the values of the rows to keep.
+        follow: Keep testing after each decision, and list each agent's changes.
+        checks: Look in `data` for readings that fit no hypothesis, and for broken assumptions.
         trace: A CSV file that receives every agent's state at every step.
     """
     ready = load(scenario).replace(rule=rule, faults=faults, error=error)
     cast = choose_liars(ready, liars, simulated=data is None)
     if steps is not None:
         require_count("steps", steps, STEPS)
-    if where and data is None:
-        raise InputError("where: picks rows of a table, and no data was given")
+    if data is None and (where or follow):
+        raise InputError(f"{'where' if where else 'follow'}: applies to a table, and no data was given")
+    if follow and trace is not None:
+        raise InputError(
+            "trace: with follow many runs of the rule overlap, so there is no one state to write"
+        )
     stories = story_count(tuple(cast.values()), len(ready.agents))
+    horizon = steps or (ready.simulation.steps if data is None else STEPS)
+    recording = None if data is None else Recording(ready, data, where, horizon, follow)
+    review = Review(ready, cast, follow, enabled=checks and recording is not None)
 
-    def batches(observer: Observer | None) -> Iterator[Batch]:
-        horizon = steps or (ready.simulation.steps if data is None else STEPS)
+    def batches(observer: Observer | None, watch: Callable[[Rows], object] = id) -> Iterator[Batch]:
         with at(ready.source):
             job = Job(ready, horizon, stories, traced=observer is not None)
-            if data is None:
+            if recording is None:
                 drawn = simulated_cast(ready, run_keys(seed, np.arange(1)), cast)
                 return iter([simulate(job, drawn, horizon, steps is None, observer)])
-        return replay(job, Recording(ready, data, where), cast, seed, horizon, observer)
+        return replay(job, recording, cast, seed, observer, watch)
 
     with _tracing(trace) as observer:
-        episodes = [episode for batch in batches(observer) for episode in episodes_of(batch)]
-    kind, statement, assumptions = guarantee(ready, len(cast), max(one.steps for one in episodes))
+        if recording and follow:
+            played = follow_episodes(follow_job(ready, stories), recording, cast, seed, review.watch)
+        else:
+            played = (one for batch in batches(observer, review.watch) for one in episodes_of(batch))
+        episodes = [_labelled(one, recording) for one in played] if recording else list(played)
+    kind, statement, assumptions = review.conclude(episodes)
     result = RunResult(
         rule=ready.rule.name,
         error=ready.error,
@@ -76,13 +93,37 @@ def run(
         statement=statement,
         assumptions=list(assumptions),
         episodes=episodes,
+        notes=(*_label_notes(recording), *misfit_notes(episodes)) if recording else (),
+        tracking=_tracking(episodes) if follow else None,
     )
-    vars(result).update(scenario=ready, rerun=batches)
+    vars(result)["scenario"] = ready
+    if not follow:
+        vars(result)["rerun"] = batches
     return result
 
 
+def _labelled(episode: Episode, recording: Recording) -> Episode:
+    labels = recording.labels.pop(episode.episode, [])
+    episode.truth = labels[-1][1] if labels else None
+    episode.changes = [Change(*pair) for pair in labels] if recording.follow else None
+    return episode
+
+
+def _label_notes(recording: Recording) -> Iterator[str]:
+    if strangers := [label for label, answers in recording.answers.items() if answers is None]:
+        names = listing(map(repr, strangers), 6)
+        yield f"The column {recording.label} holds {names}, which no hypothesis covers: any decision there is wrong."
+
+
+def _tracking(episodes: list[Episode]) -> Tracking | None:
+    logs = (
+        (one.changes or [], own.changes or [], one.steps) for one in episodes for own in one.honest.values()
+    )
+    return track(logs, len(episodes[0].honest))
+
+
 def choose_liars(scenario: Scenario, given: Mapping[str, Any] | None, simulated: bool) -> dict[str, Liar]:
-    """The liars of a run, by agent. In a simulation where hypotheses are sets of liars, they are the truth."""
+    """The liars of a run, by agent. Where simulated hypotheses are sets of liars, they are the truth."""
     setting, simulation = scenario.setting, scenario.simulation
     liars = simulation.liars if simulated else {}
     if given is not None:

@@ -1,26 +1,23 @@
 """The result of `run`."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import TYPE_CHECKING
 
 import msgspec
-import numpy as np
 
 from veridic.engine.batch import Batch
 from veridic.engine.guarantee import Kind
-from veridic.errors import listing
-from veridic.result import Result, text_table
+from veridic.engine.misfit import Misfit
+from veridic.engine.tracking import Change, Tracking
+from veridic.result import Result
 
 if TYPE_CHECKING:
     import polars as pl
     from rich.console import RenderableType
 
-MOST_ROWS = 40
 
-
-class AgentResult(msgspec.Struct, gc=False):
+class AgentResult(msgspec.Struct, gc=False, omit_defaults=True):
     honest: bool
     """False only for an injected liar."""
     decision: str | None
@@ -29,14 +26,21 @@ class AgentResult(msgspec.Struct, gc=False):
     """Its best guess, which carries no guarantee."""
     remaining: list[str]
     """What it has not ruled out."""
+    withheld: str | None = None
+    """The decision that it would have had, but for readings that fit no hypothesis."""
+    changes: list[Change] | None = None
+    """With `follow`, each change of its decision."""
 
 
-class Episode(msgspec.Struct):
+class Episode(msgspec.Struct, omit_defaults=True):
     episode: str
     truth: str | None
     steps: int
     suspects: list[str]
     agents: dict[str, AgentResult]
+    misfits: Sequence[Misfit] = ()
+    changes: list[Change] | None = None
+    """With `follow`, each change of the label. `truth` is then the last."""
 
     @property
     def honest(self) -> dict[str, AgentResult]:
@@ -65,8 +69,11 @@ def episodes_of(batch: Batch) -> Iterator[Episode]:
         )
 
 
-class RunResult(Result, kw_only=True):
-    """Its attribute `scenario` is the one that ran, and `rerun(observer)` shows an observer every step again."""
+class RunResult(Result, kw_only=True, omit_defaults=True):
+    """Its attribute `scenario` is the one that ran.
+
+    Without `follow`, `rerun(observer)` shows an observer every step again.
+    """
 
     rule: str
     error: float
@@ -75,118 +82,55 @@ class RunResult(Result, kw_only=True):
     """The guarantee in words, or why there is none."""
     assumptions: list[str]
     episodes: list[Episode]
+    notes: Sequence[str] = ()
+    """What is amiss with the data."""
+    tracking: Tracking | None = None
+    """With `follow` on labelled data, how well the honest agents kept up."""
+
+    @property
+    def follows(self) -> bool:
+        return self.episodes[0].changes is not None
 
     def to_frame(self) -> "pl.DataFrame":
-        """A row per episode and agent."""
+        """A row per episode and agent or, with `follow`, per change of an agent's decision."""
         import polars as pl
 
-        schema = {
-            "episode": pl.String,
-            "truth": pl.String,
-            "steps": pl.Int64,
-            "agent": pl.String,
-            "suspect": pl.Boolean,
-        }
+        text, number, flag = pl.String, pl.Int64, pl.Boolean
+        pairs = [(one, name, agent) for one in self.episodes for name, agent in one.agents.items()]
+        if self.follows:
+            changes = [
+                (one.episode, name, agent.honest, change.step, change.decision)
+                for one, name, agent in pairs
+                for change in agent.changes or ()
+            ]
+            columns = {"episode": text, "agent": text, "honest": flag, "step": number, "decision": text}
+            return pl.DataFrame(changes, schema=columns, orient="row")
+        shared = {"episode": text, "truth": text, "steps": number, "agent": text, "suspect": flag}
         own = {
-            "honest": pl.Boolean,
-            "decision": pl.String,
-            "decided_at": pl.Int64,
-            "best": pl.String,
-            "remaining": pl.List(pl.String),
+            "honest": flag,
+            "decision": text,
+            "decided_at": number,
+            "best": text,
+            "remaining": pl.List(text),
         }
         rows = [
-            (one.episode, one.truth, one.steps, name, name in one.suspects, *msgspec.structs.astuple(agent))
-            for one in self.episodes
-            for name, agent in one.agents.items()
+            (
+                *(one.episode, one.truth, one.steps, name, name in one.suspects),
+                *(getattr(agent, field) for field in own),
+                next((misfit.cause for misfit in one.misfits if misfit.agent == name), None),
+            )
+            for one, name, agent in pairs
         ]
-        return pl.DataFrame(rows, schema={**schema, **own}, orient="row")
+        return pl.DataFrame(rows, schema={**shared, **own, "misfit": text}, orient="row")
 
     @property
     def headline(self) -> str:
         """The answer in a sentence or two."""
-        return _one_answer(self.episodes[0]) if len(self.episodes) == 1 else _many_answers(self.episodes)
+        from veridic.engine.run_text import headline
+
+        return headline(self)
 
     def __rich__(self) -> "RenderableType":
-        from rich.console import Group
-        from rich.text import Text
+        from veridic.engine.run_text import page
 
-        one = len(self.episodes) == 1
-        header, rows = _agent_rows(self.episodes[0]) if one else _summary_rows(self.episodes)
-        parts = [Text(self.headline, style="bold"), text_table(header, rows[:MOST_ROWS])]
-        if len(rows) > MOST_ROWS:
-            parts.append(Text(f"{len(rows) - MOST_ROWS:,} more agents are in --json."))
-        if one:
-            parts.append(Text(f"Suspects: {listing(self.episodes[0].suspects) or 'none'}"))
-        parts.append(Text(f"Guarantee ({self.rule}): {self.guarantee}. {self.statement}"))
-        if self.assumptions:
-            parts.append(Text(f"It assumes that {'; '.join(self.assumptions)}.", style="dim"))
-        return Group(*parts)  # type: ignore[arg-type]
-
-
-def _one_answer(episode: Episode) -> str:
-    honest = episode.honest.values()
-    decided = Counter(agent.decision for agent in honest if agent.decision is not None)
-    truth = "" if episode.truth is None else f" The truth is {episode.truth}."
-    emptied = [name for name, agent in episode.honest.items() if not agent.remaining]
-    if emptied:
-        truth += f" {listing(emptied)} ruled out every hypothesis: the models do not fit the data."
-    if not decided:
-        return f"No honest agent decided in {episode.steps:,} steps.{truth}"
-    if decided.total() < len(honest):
-        counts = listing(f"{count:,} on {name}" for name, count in decided.most_common())
-        return f"Not all decided: after {episode.steps:,} steps, {len(honest) - decided.total():,} of {len(honest):,} honest agents are undecided; {counts}.{truth}"
-    last = max(agent.decided_at or 0 for agent in honest)
-    if len(decided) > 1:
-        return f"The honest agents disagree: {listing(f'{count:,} on {name}' for name, count in decided.most_common())}.{truth}"
-    return f"Every honest agent decided {next(iter(decided))}, the last at step {last:,}.{truth}"
-
-
-def _many_answers(episodes: list[Episode]) -> str:
-    honest = [(one.truth, agent) for one in episodes for agent in one.honest.values()]
-    sentence = f"In {len(episodes):,} episodes, {_share([agent.decision is not None for _, agent in honest])} of honest agents decided."
-    labelled = [one for one in episodes if one.truth is not None]
-    if labelled:
-        right = _share([agent.best == truth for truth, agent in honest if truth is not None])
-        lost = _share(
-            [any(one.truth not in agent.remaining for agent in one.honest.values()) for one in labelled]
-        )
-        sentence += (
-            f" Their best guess was right in {right}, and one ruled out the truth in {lost} of episodes."
-        )
-    emptied = sum(any(not agent.remaining for agent in one.honest.values()) for one in episodes)
-    return sentence + (
-        f" In {emptied:,}, every hypothesis was ruled out: the models do not fit there." if emptied else ""
-    )
-
-
-def _share(flags: list[bool]) -> str | None:
-    return f"{np.mean(flags):.1%}" if flags else None
-
-
-def _agent_rows(episode: Episode) -> tuple[list[str], list[list[object]]]:
-    rows: list[list[object]] = [
-        [name, agent.decision, agent.decided_at, agent.best, listing(agent.remaining, 6) or "nothing"]
-        if agent.honest
-        else [f"{name} (liar)", None, None, None, None]
-        for name, agent in episode.agents.items()
-    ]
-    return ["agent", "decision", "at step", "best guess", "remaining"], rows
-
-
-def _summary_rows(episodes: list[Episode]) -> tuple[list[str], list[list[object]]]:
-    suspected = Counter(name for one in episodes for name in one.suspects)
-    rows: list[list[object]] = []
-    for name, first in episodes[0].agents.items():
-        own = [(one.truth, one.agents[name]) for one in episodes if first.honest]
-        moments = [agent.decided_at for _, agent in own if agent.decided_at]
-        rows.append(
-            [
-                name if first.honest else f"{name} (liar)",
-                _share([agent.decision is not None for _, agent in own]),
-                f"{np.mean(moments):.1f}" if moments else None,
-                _share([agent.decision not in (None, truth) for truth, agent in own if truth is not None]),
-                _share([agent.best == truth for truth, agent in own if truth is not None]),
-                f"{suspected[name] / len(episodes):.1%}",
-            ]
-        )
-    return ["agent", "decided", "mean step", "decided wrongly", "best guess right", "suspected"], rows
+        return page(self)

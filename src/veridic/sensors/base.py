@@ -10,6 +10,7 @@ from veridic.context import Context
 from veridic.declaration import Declaration
 from veridic.errors import InputError
 from veridic.noise import Noise, branch, name_keys
+from veridic.sensors.envelope import Envelope
 
 PROBES_PER_LAW = 256
 
@@ -82,6 +83,8 @@ class Sensor(Declaration, frozen=True, kw_only=True):
     """A factor on its log-likelihoods, applied before `clip`, for a model that is overconfident."""
     clip: float | None = None
     """The most evidence, in nats, that one reading may give against a hypothesis."""
+    envelope: Envelope | None = None
+    """The range of its training readings, which `fit` saves so that `run` can tell a misfit."""
 
     @property
     def is_unaltered(self) -> bool:

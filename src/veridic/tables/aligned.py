@@ -14,7 +14,7 @@ from veridic.errors import InputError
 from veridic.tables.cells import as_text, parse_numbers
 from veridic.tables.sheet import ROW, Chunk, Layout, place
 from veridic.tables.sorting import sorted_parts
-from veridic.tables.symbols import as_number, find_name, fold
+from veridic.tables.symbols import find_name, identity
 from veridic.tables.times import DAY, Calendar, is_missing
 
 _EPISODE, _TIME, _FILE, _AGENT = " episode", " time", " file", " agent"
@@ -172,21 +172,16 @@ def _pick(
     return picked["index"].to_numpy(), picked["cell"]
 
 
-def _identity(text: str | None) -> object:
-    number = None if text is None else as_number(text)
-    return fold(text or "") if number is None else number
-
-
 def _conflicts(cells: pl.Series, repeats: NDArray[np.int64]) -> Iterator[int]:
     """Those of `repeats` whose cell means something else than the next one."""
     differing = repeats[(cells.gather(repeats) != cells.gather(repeats + 1)).to_numpy()]
-    return (at for at in differing.tolist() if _identity(cells[at]) != _identity(cells[at + 1]))
+    return (at for at in differing.tolist() if identity(cells[at]) != identity(cells[at + 1]))
 
 
 def _rank(labels: pl.Series, ranks: dict[object, int]) -> pl.Series:
     """Number episodes in order of first appearance."""
     seen = {
-        label: ranks.setdefault(_identity(label), len(ranks)) for label in labels.unique(maintain_order=True)
+        label: ranks.setdefault(identity(label), len(ranks)) for label in labels.unique(maintain_order=True)
     }
     return labels.replace_strict(seen, return_dtype=pl.Int32)
 

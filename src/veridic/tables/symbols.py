@@ -26,6 +26,12 @@ def as_number(text: str) -> Decimal | None:
     return Decimal(text.replace(",", "."))
 
 
+def identity(text: str) -> Hashable:
+    """What all spellings of one value share: "1.0" and "1", or "East" and "east"."""
+    number = as_number(text)
+    return fold(text) if number is None else number
+
+
 def _match(text: str, choices: Sequence[str], *spellings: Callable[[str], Hashable]) -> int | None:
     if text in choices:
         return choices.index(text)
