@@ -20,6 +20,8 @@ _DRAWN_BY = {
     "RunResult": "run",
     "Comparison": "compare",
     "FitResult": "fit",
+    "CheckResult": "check",
+    "PlanResult": "plan",
 }
 
 

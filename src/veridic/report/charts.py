@@ -11,9 +11,10 @@ import altair as alt
 import polars as pl
 
 from veridic.report.figure import (
+    BLUE,
     DASHES,
     INK,
-    PALETTE,
+    VERMILION,
     WIDTH,
     colours,
     labels,
@@ -104,7 +105,7 @@ def banded_lines(
 ) -> alt.LayerChart:
     """A line for each `name`, in a band from `low` to `high`. Dashes keep lines apart in grey print."""
     base = alt.Chart(width=size.width, height=size.height).encode(x)
-    key = legend(title=title, columns=5, symbolType="stroke", symbolStrokeWidth=2, symbolSize=600)
+    key = legend(names, title=title, symbolType="stroke", symbolStrokeWidth=2, symbolSize=600)
     colour = alt.Color("name:N", scale=scale(colours(names)), legend=key)
     dashes = alt.StrokeDash("name:N", scale=scale(dict(zip(names, cycle(DASHES)))), legend=key)
     low = y.copy()
@@ -205,27 +206,29 @@ def confusion(counts: Mapping[tuple[str, str], float], guessed: str) -> alt.Laye
 
 
 def bars(
-    values: Mapping[str, float], title: str, number: str, colour: str = PALETTE[0], width: int = 420
+    values: Mapping[str, float],
+    title: str,
+    number: str,
+    colour: str = BLUE,
+    width: int = 420,
+    marked: str | None = None,
 ) -> alt.LayerChart:
-    """A bar per name, with its value in the d3 format `number`."""
+    """A bar per name, with its value in the d3 format `number`. The `marked` one stands out."""
     names = list(labels(values).values())
-    base = alt.Chart(
-        table({"name": names, "value": [float(value) for value in values.values()]}),
-        width=width,
-        height=20 * len(names),
-    ).encode(
-        alt.X(
-            "value:Q",
-            title=title,
-            axis=alt.Axis(format=number.replace(".0%", ".1%").replace("%", "~%"), tickCount=5),
-        ),
+    rows = {
+        "name": names,
+        "value": list(map(float, values.values())),
+        "marked": [name == marked for name in values],
+    }
+    base = alt.Chart(table(rows), width=width, height=20 * len(names)).encode(
+        alt.X("value:Q", title=title, axis=alt.Axis(format=".2~%" if "%" in number else ",~f", tickCount=5)),
         alt.Y(
             "name:N", title=None, scale=alt.Scale(domain=names), axis=alt.Axis(ticks=False, labelPadding=5)
         ),
     )
+    tint = alt.when("datum.marked").then(alt.value(VERMILION)).otherwise(alt.value(colour))
+    figures = base.transform_calculate(end="max(datum.value, 0)").mark_text(align="left", dx=4)
     return alt.layer(
-        base.mark_bar(color=colour, height=13),
-        base.transform_calculate(end="max(datum.value, 0)")
-        .mark_text(align="left", dx=4)
-        .encode(x="end:Q", text=alt.Text("value:Q", format=number)),
+        base.mark_bar(height=13).encode(color=tint),
+        figures.encode(x="end:Q", text=alt.Text("value:Q", format=number)),
     )

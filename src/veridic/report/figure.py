@@ -1,7 +1,7 @@
 """What every chart shares: its look, the way it carries data, and the way it shows users' names."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -122,8 +122,10 @@ def scale(mapping: Mapping[str, Any]) -> alt.Scale:
     return alt.Scale(domain=list(mapping), range=list(mapping.values()))
 
 
-def legend(**options: Any) -> alt.Legend:
-    return alt.Legend(**{"orient": "top", "title": None, "offset": 8, **options})
+def legend(names: Collection[str], **options: Any) -> alt.Legend:
+    """Above the chart, in as many columns as fit."""
+    columns = max(WIDTH // (6 * max(map(len, names)) + 48), 1)
+    return alt.Legend(**{"orient": "top", "title": None, "offset": 8, "columns": columns, **options})
 
 
 def is_early(step: float, last: float) -> bool:

@@ -1,6 +1,6 @@
 """The layers of a picture of the team: the ground, the links and the agents."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any, NamedTuple
 
 import altair as alt
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from veridic.arrays import Floats, Ints
-from veridic.networks.routes import RouteTopology
+from veridic.networks.grid import Grid
 from veridic.report.figure import GREY, INK, table
 
 SIDE = 380
@@ -30,8 +30,8 @@ class Canvas(NamedTuple):
     side: int = SIDE
 
     @classmethod
-    def of_grid(cls, topology: RouteTopology, side: int = SIDE) -> "Canvas":
-        return cls(-0.5, -0.5, topology.grid.width, topology.grid.height, True, side)
+    def of_grid(cls, grid: Grid, side: int = SIDE) -> "Canvas":
+        return cls(-0.5, -0.5, grid.width, grid.height, True, side)
 
     @classmethod
     def of_square(cls, agents: int, roamed: bool = False, side: int = SIDE) -> "Canvas":
@@ -125,20 +125,25 @@ def agent_layers(agents: alt.Chart, count: int, looks: Mapping[str, tuple[str, s
     return [halos.encode(text="agent:N"), marks, agents.mark_text(**text).encode(text="agent:N")]
 
 
-def ground_layers(canvas: Canvas, topology: RouteTopology) -> list[alt.Chart]:
+def ground_layers(canvas: Canvas, grid: Grid, patrol: Ints) -> list[alt.Chart]:
     """The grid, its obstacles and the cells that must be patrolled."""
-    grid = topology.grid
     edges = np.diff(~grid.free.reshape(grid.height, grid.width), axis=1, prepend=False, append=False)
     rows, columns = np.nonzero(edges)
     walls = {"x": columns[::2] - 0.5, "x2": columns[1::2] - 0.5, "y": rows[::2] - 0.5, "y2": rows[::2] + 0.5}
     field = {"x": [-0.5], "y": [-0.5], "x2": [grid.width - 0.5], "y2": [grid.height - 0.5]}
     layers = [boxes(canvas, field, FIELD), boxes(canvas, pl.DataFrame(walls).head(10 * MOST_CELLS), OBSTACLE)]
     size = max(0.8 * canvas.unit, 4) ** 2
-    patrolled = cell_chart(canvas, topology, topology.patrol)
+    patrolled = cell_chart(canvas, grid, patrol)
     return [
         *layers,
         patrolled.mark_point(shape="square", size=size, color=GREY, strokeWidth=1, strokeDash=[3, 2]),
     ]
+
+
+def ground_words(grid: Grid, patrol: Sized) -> str:
+    return " Dark cells are obstacles." * (not grid.free.all()) + " Dashed cells must be patrolled." * bool(
+        len(patrol)
+    )
 
 
 def boxes(canvas: Canvas, corners: Any, colour: str) -> alt.Chart:
@@ -147,18 +152,18 @@ def boxes(canvas: Canvas, corners: Any, colour: str) -> alt.Chart:
     return marks.encode(x2="x2:Q", y2="y2:Q")
 
 
-def cell_chart(canvas: Canvas, topology: RouteTopology, cells: Ints) -> alt.Chart:
-    x, y = topology.grid.positions(cells[:MOST_CELLS]).T
+def cell_chart(canvas: Canvas, grid: Grid, cells: Ints) -> alt.Chart:
+    x, y = grid.positions(cells[:MOST_CELLS]).T
     return canvas.chart({"x": x, "y": y})
 
 
-def route_rows(topology: RouteTopology, routes: Mapping[str, Ints], spread: float = 0.0) -> pl.DataFrame:
-    """The corners of each closed route. With a `spread`, routes are shifted a little, so as not to hide each other."""
+def route_rows(grid: Grid, routes: Mapping[str, Ints]) -> pl.DataFrame:
+    """The corners of each closed route, shifted within the cell so that routes do not hide each other."""
     frames = []
     for index, (name, cells) in enumerate(routes.items()):
-        way = topology.grid.positions(np.r_[cells, cells[:1]])
+        way = grid.positions(np.r_[cells, cells[:1]])
         turns = np.r_[True, np.diff(way, 2, axis=0).any(axis=1), True]
-        x, y = (way[turns][: 10 * MOST_CELLS // len(routes)] + spread * ((index + 0.5) / len(routes) - 0.5)).T
+        x, y = (way[turns][: 10 * MOST_CELLS // len(routes)] + 0.6 * ((index + 0.5) / len(routes) - 0.5)).T
         frames.append(
             pl.DataFrame({"x": x, "y": y, "order": np.arange(len(x))}).with_columns(agent=pl.lit(name))
         )

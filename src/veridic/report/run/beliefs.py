@@ -53,6 +53,7 @@ def _evidence(history: History, notes: str) -> Iterator[Figure]:
     witness, own, team = levels.max(axis=0).tolist()
     if (levels != levels[0]).any():
         notes += " Thresholds differ from question to question, and the highest are drawn."
+    measure = "evidence" if history.scenario.calibration else "evidence (nats)"
     needed = history.scenario.faults + 1
     marked = {"alone": own, f"{needed} agents": witness} if witness < own else {"threshold": own}
     caption = "The most evidence that each agent's own readings have given against each hypothesis. "
@@ -60,7 +61,7 @@ def _evidence(history: History, notes: str) -> Iterator[Figure]:
         f"An agent rules one out when it passes the {'upper ' * (witness < own)}threshold itself, or knows "
     )
     caption += f"that {needed} of the team have passed {'the lower' if witness < own else 'it'}."
-    chart = panels(history, "evidence", marked, "evidence (nats)")
+    chart = panels(history, "evidence", marked, measure)
     yield Figure(
         "evidence", "Each agent's evidence against each hypothesis", caption + _RULINGS + notes, chart
     )
@@ -69,7 +70,7 @@ def _evidence(history: History, notes: str) -> Iterator[Figure]:
             "The evidence that each agent has gathered from the whole team, after allowing for liars. Passing "
             "this threshold also rules a hypothesis out. A line stops rising once its hypothesis is ruled out."
         )
-        chart = panels(history, "team", {"threshold": team}, "evidence (nats)")
+        chart = panels(history, "team", {"threshold": team}, measure)
         yield Figure("team", "The team's evidence, as each agent knows it", caption + notes, chart)
 
 

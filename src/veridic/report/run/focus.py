@@ -8,7 +8,7 @@ import numpy as np
 
 from veridic.arrays import Floats, Ints
 from veridic.engine.run_result import Episode
-from veridic.errors import InputError
+from veridic.errors import InputError, unknown
 from veridic.hypotheses import Space
 from veridic.report.figure import GREY, PALETTE, colours, labels
 
@@ -21,19 +21,17 @@ OTHERS = "range of the others"
 class Lines:
     """The hypotheses that get a line. A *cell* is an option of a question, numbered question × m + option."""
 
-    def __init__(self, space: Space, episode: Episode, pushed: Ints) -> None:
-        """`pushed` [k, Q] holds the hypotheses that liars argue for."""
-        self.space = space
+    def __init__(self, space: Space, episode: Episode, truth: Ints, pushed: Ints) -> None:
+        """`truth` [Q] is -1 if it is unknown, and `pushed` [k, Q] holds the hypotheses that liars argue for."""
+        self.space, known = space, bool(truth[0] >= 0)
         guesses = Counter(agent.decision or agent.best for agent in episode.honest.values())
-        self.notable = [
-            *filter(None, [episode.truth]),
-            *(name for name, _ in guesses.most_common(MOST_LINES)),
-        ]
-        """The truth if it is known, and then the honest agents' conclusions, the commonest first."""
+        self.notable = [space.name(truth)] if known else []
+        """The truth, and then the honest agents' conclusions, the commonest first."""
+        self.notable += [name for name, _ in guesses.most_common(MOST_LINES)]
         answers = np.array([space.parse(name) for name in self.notable])
         starts = np.arange(space.questions) * space.options
         self.cells, self.others = self._choose(starts + answers, starts + pushed)
-        self.true = np.isin(self.cells, starts + answers[0]) & (episode.truth is not None)
+        self.true = np.isin(self.cells, starts + answers[0]) & known
         names = [self._name(cell) for cell in self.cells.tolist()]
         marked = labels(
             (f"{name} (true)" if true else name for name, true in zip(names, self.true, strict=True)),
@@ -80,6 +78,9 @@ def choose_agents(episode: Episode, wanted: Sequence[str] | None) -> list[str]:
         names = list(dict.fromkeys([wanted] if isinstance(wanted, str) else wanted))
         if not 0 < len(names) <= 4 * MOST_PANELS:
             raise InputError(f"agents: name from 1 to {4 * MOST_PANELS}, not {len(names):,}")
+        for name in names:
+            if name not in episode.agents:
+                raise unknown("agent", name, episode.agents)
         return names
     honest = episode.honest
     if len(episode.agents) <= MOST_PANELS:

@@ -8,7 +8,7 @@ import numpy as np
 from veridic.arrays import Floats, Ints
 from veridic.engine.batch import Batch, Steps
 from veridic.engine.run_result import Episode, RunResult, episodes_of
-from veridic.errors import InputError, at
+from veridic.errors import InputError
 from veridic.networks.links import Graphs
 from veridic.report.figure import is_early
 from veridic.report.run.focus import Lines
@@ -39,8 +39,7 @@ class History:
         self, scenario: Scenario, episode: Episode, names: list[str], extra_step: int | None
     ) -> None:
         self.scenario, self.episode, self.names = scenario, episode, names
-        with at("agents"):
-            self.agents = np.array([scenario.setting.context.index(name) for name in names])
+        self.agents = np.array([scenario.setting.context.index(name) for name in names])
         last_decision = max(agent.decided_at or 0 for agent in episode.honest.values())
         self.logarithmic = is_early(last_decision, episode.steps)
         spread = (np.geomspace if self.logarithmic else np.linspace)(1, episode.steps, MOST_STEPS)
@@ -75,7 +74,7 @@ class History:
     def _begin(self, batch: Batch, run: int) -> None:
         self.batch, self.run = batch, run
         pushed = batch.cast.targets[run, [kind.needs_target for kind in batch.cast.kinds]]
-        self.lines = Lines(self.scenario.setting.space, self.episode, pushed)
+        self.lines = Lines(self.scenario.setting.space, self.episode, batch.cast.truth[run], pushed)
         self.ruled_out_at = np.zeros((len(self.agents), len(self.lines.colours)), np.int64)
 
     def _keep(self, chunk: Steps, row: int, count: int) -> None:
@@ -156,5 +155,6 @@ def record(result: RunResult, episode: Episode, names: list[str], extra_step: in
 
 
 def _outline(episode: Episode) -> tuple[object, ...]:
-    # A misfit takes decisions back after the run, so those are not compared.
-    return episode.steps, [agent.best for agent in episode.agents.values()]
+    return episode.steps, [
+        (agent.decision or agent.withheld, agent.best) for agent in episode.agents.values()
+    ]

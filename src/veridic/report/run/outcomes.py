@@ -70,7 +70,7 @@ def progress(episodes: list[Episode]) -> Figure:
         .encode(
             steps_axis("step", last, is_early(reached.max(initial=0), last)),
             charts.share_axis("share", "honest agents"),
-            alt.Color("name:N", scale=looks, legend=legend()),
+            alt.Color("name:N", scale=looks, legend=legend(groups)),
         )
     )
     over = f", over {len(episodes):,} episodes" if len(episodes) > 1 else ""

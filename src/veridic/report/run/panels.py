@@ -38,7 +38,7 @@ def panels(
     )
     extent = alt.Scale(domain=[-0.07 * top, 1.07 * top], nice=False)
     y = alt.Y("value:Q", title=measure or "belief", scale=extent, axis=ticks)
-    key = legend(columns=4, symbolType="stroke", symbolStrokeWidth=3, symbolSize=200)
+    key = legend(history.lines.colours, symbolType="stroke", symbolStrokeWidth=3, symbolSize=200)
     colour = alt.Color("hypothesis:N", scale=scale(history.lines.colours), legend=key)
     thickness = 1.8 if measure or len(history.steps) < 100 else 1.1
     beside = alt.expr(f"{thickness} * datum.shift")
@@ -51,6 +51,10 @@ def panels(
         )
 
     layers = [
+        part("misfit").mark_rect(color="#E4DDF0", aria=False).encode(x, x2=alt.value(width)),
+        part("misfit")
+        .mark_text(align="right", x=width - 3, y=8, fontSize=10, color="#555555")
+        .encode(text="note:N"),
         part("liar").mark_rect(color="#FBEBDD", aria=False),
         part("others").mark_area(color=GREY, opacity=0.3, **course).encode(x, y, y2="high:Q"),
         part("level").mark_rule(**THRESHOLD).encode(y=y),
@@ -94,7 +98,7 @@ def _headings(history: History) -> list[str]:
             )
             status = f"liar ({kind.name}{f':{short(target, 12)}' * kind.needs_target})"
         elif outcome.decision is None:
-            status = "undecided"
+            status = "decision withheld" if outcome.withheld else "undecided"
         else:
             status = f"{short(outcome.decision, 16)} at step {outcome.decided_at:,}"
         headings.append(f"{short(name, 16)}: {status}" + ", suspected" * (name in history.episode.suspects))
@@ -133,6 +137,15 @@ def _marks(
         for index, (note, level) in enumerate(levels.items()):
             side = 1 if index or level > 0.9 * top else -1
             marks.append({"panel": panel, "part": "level", "value": level, "note": note, "shift": side})
+        for misfit in (one for one in history.episode.misfits if one.agent == name):
+            marks.append(
+                {
+                    "panel": panel,
+                    "part": "misfit",
+                    "step": max(misfit.since, 1),
+                    "note": f"misfit: {misfit.cause}",
+                }
+            )
         if not outcome.honest:
             marks.append({"panel": panel, "part": "liar"})
             continue

@@ -34,7 +34,7 @@ def figures(history: History, step: int | None, side: int = network.SIDE) -> Ite
     now = alt.param(name="frame", value=opening, bind=slider)
     places = _places(history, kept)
     if isinstance(topology, RouteTopology):
-        canvas = Canvas.of_grid(topology, side)
+        canvas = Canvas.of_grid(topology.grid, side)
         layers, legend = _ground(history, canvas, topology)
     else:
         canvas, legend = Canvas.of_square(len(nodes), moving, side), ""
@@ -124,13 +124,12 @@ def _agents(history: History, steps: Ints, places: Floats) -> tuple[pl.DataFrame
 
 def _ground(history: History, canvas: Canvas, topology: RouteTopology) -> tuple[list[alt.Chart], str]:
     """The grid with the true target on it, and the words that explain them."""
-    scenario, truth = history.scenario, history.episode.truth
-    layers = network.ground_layers(canvas, topology)
-    words = "" if topology.grid.free.all() else " Dark cells are obstacles."
-    words += " Dashed cells must be patrolled." if len(topology.patrol) else ""
+    scenario, truth = history.scenario, history.batch.cast.truth[history.run, 0]
+    layers = network.ground_layers(canvas, topology.grid, topology.patrol)
+    words = network.ground_words(topology.grid, topology.patrol)
     seeker = next((sensor for sensor in scenario.agents.values() if isinstance(sensor, Proximity)), None)
-    if seeker is not None and truth is not None:
-        cells = seeker.target_cells(scenario.setting.context)[scenario.setting.space.parse(truth)[0]]
+    if seeker is not None and truth >= 0:
+        cells = seeker.target_cells(scenario.setting.context)[truth]
         star: dict[str, Any] = {
             "shape": network.STAR,
             "size": 520,
@@ -138,6 +137,6 @@ def _ground(history: History, canvas: Canvas, topology: RouteTopology) -> tuple[
             "stroke": INK,
             "strokeWidth": 0.7,
         }
-        layers.append(network.cell_chart(canvas, topology, cells).mark_point(opacity=1, **star))
+        layers.append(network.cell_chart(canvas, topology.grid, cells).mark_point(opacity=1, **star))
         words += " The star is the target."
     return layers, words
