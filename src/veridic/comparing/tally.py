@@ -81,7 +81,10 @@ class Experiment:
 
 def _tally(batch: Batch, horizon: int) -> Tally:
     verdicts, honest = batch.verdicts(), batch.cast.honest
-    mistaken = (verdicts.decision >= 0) & (verdicts.decision != batch.cast.truth[:, None])
+    setting = batch.job.setting
+    early = (verdicts.decided_at > 0) & (verdicts.decided_at < setting.change)
+    truth = np.where(early[..., None], setting.baseline or 0, batch.cast.truth[:, None])
+    mistaken = (verdicts.decision >= 0) & (verdicts.decision != truth)
     wrong = (mistaken.any(axis=2) & honest).any(axis=1)
     moments = np.where(verdicts.decided_at > 0, verdicts.decided_at, horizon + 1)
     last = moments.max(axis=1, where=honest, initial=0)

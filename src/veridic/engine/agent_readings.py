@@ -10,7 +10,6 @@ import numpy as np
 from veridic.arrays import Floats
 from veridic.engine.evidence import Scorer
 from veridic.errors import InputError, listing, unknown
-from veridic.hmm import forward
 from veridic.scenario.setting import Setting
 from veridic.tables.symbols import as_number, find_name, fold, match_symbol
 
@@ -74,7 +73,8 @@ class Reader:
         """The log-likelihoods [Q, m]. A reading that is refused leaves no trace."""
         before = {key: state.copy() for key, state in self.scorer.filters.items()}
         scores = self._score(row[None], step)[:, 0]
-        if not scores.min() > -np.inf:
+        # Across a change, no one hypothesis need explain the whole history.
+        if self.scorer.setting.baseline is None and not scores.min() > -np.inf:
             possible = self.possible & (scores > -np.inf)
             if not possible.any(axis=1).all():
                 self.scorer.filters = before
@@ -99,6 +99,5 @@ class Reader:
 
     def arrays(self) -> list[Any]:
         """What must be saved. A chain's filter is made at its first use, so one is made here if need be."""
-        if self.group.chain and not self.scorer.filters:
-            self.scorer.filters[self.group] = forward.start(self.group.chain.initial, 1)[None]
+        self.scorer.start(self.group, self.group, 1)
         return [self.possible, *self.scorer.filters.values()]

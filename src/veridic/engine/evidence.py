@@ -1,6 +1,8 @@
 """From readings, drawn or recorded, to the log-likelihoods [Q, rows, C, n, m] that rules take."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from veridic.engine.cast import Cast
 from veridic.errors import InputError
 from veridic.hmm import forward
 from veridic.hmm.chains import walk
+from veridic.hmm.restarts import advance_with_restarts
 from veridic.noise import Noise, branch, substream, uniforms
 from veridic.scenario.setting import Group, Setting
 from veridic.sensors.categorical import CategoricalBank, CategoricalModel
@@ -18,26 +21,28 @@ Readings = Iterable[tuple[Group, Floats]]
 
 
 class Scorer:
-    """Keeps the forward filters of B runs. With `pool` [B, n], every agent gets those agents' joint evidence."""
+    """Keeps the forward filters of B runs. With `pool` [B, n], all get those agents' joint evidence."""
 
     def __init__(self, setting: Setting, runs: int, pool: Bools | None = None) -> None:
         self.setting, self.runs, self.pool = setting, runs, pool
         self.filters: dict[object, Floats] = {}
         """[B, agents, m, S] by group, or when pooled by chain. Each is made at its first use."""
+        watched = Counter(group.sensor.chain for group in setting.groups if group.chain for _ in group.agents)
+        self.joint = {name for name, count in watched.items() if count > 1}
 
     def empty(self, rows: int, count: int) -> Floats:
         space = self.setting.space
         return np.empty((space.questions, rows, count, len(self.setting.agents), space.options))
 
-    def score(self, readings: Readings, runs: Ints, first: int, out: Floats) -> Floats:
-        """Fill in `out` for the groups of `readings`, and pool it if asked."""
+    def score(self, readings: Readings, runs: Ints, first: Ints | int, out: Floats) -> Floats:
+        """Fill in `out` for the groups of `readings`, and pool it if asked. Each run may have its own `first`."""
         questions, rows, count, _, options = out.shape
         shared: dict[str | None, tuple[Group, Floats]] = {}
         for group, values in readings:
             shape = values.shape[:3]
-            steps = np.broadcast_to(np.arange(first, first + count)[:, None], shape).ravel()
+            steps = np.broadcast_to(np.reshape(first, (-1, 1, 1)) + np.arange(count)[:, None], shape).ravel()
             scores = group.model.log_likelihood(values.reshape(len(steps), -1), steps).reshape(*shape, -1)
-            if group.chain and self.pool is not None:
+            if group.sensor.chain in self.joint and self.pool is not None:
                 # Agents on one chain share one filter, whose emission is the product of theirs.
                 total = scores.sum(axis=2, keepdims=True, where=self.pool[runs][:, None, group.agents, None])
                 shared[group.sensor.chain] = group, total + shared.get(group.sensor.chain, (group, 0.0))[1]
@@ -56,18 +61,27 @@ class Scorer:
             out[...] = total + sum(self._filter(name, *both, runs) for name, both in shared.items())
         return out
 
+    def start(self, key: object, group: Group, agents: int) -> None:
+        """Make the filters of `key` if need be. To detect a change, each ends with its statistic."""
+        if group.chain and key not in self.filters:
+            first = np.pad(group.chain.initial, [(0, 0), (0, int(self.setting.baseline is not None))])
+            self.filters[key] = forward.start(first, self.runs * agents).reshape(-1, agents, *first.shape)
+
     def _filter(self, key: object, group: Group, emissions: Floats, runs: Ints) -> Floats:
         assert group.chain
         (rows, count, agents, _), shape = emissions.shape, group.chain.initial.shape
-        if key not in self.filters:
-            self.filters[key] = forward.start(group.chain.initial, self.runs * agents).reshape(
-                -1, agents, *shape
-            )
-        predicted = self.filters[key][runs].reshape(-1, *shape)
+        self.start(key, group, agents)
+        predicted = self.filters[key][runs].reshape(rows * agents, shape[0], -1)
         by_agent = np.ascontiguousarray(emissions.swapaxes(1, 2)).reshape(-1, count, *shape)
         out = np.empty(by_agent.shape[:3])
-        forward.advance(group.chain.transition, predicted, by_agent, out)
-        self.filters[key][runs] = predicted.reshape(rows, agents, *shape)
+        initial, transition, before = group.chain.initial, group.chain.transition, self.setting.baseline
+        if before is None:
+            forward.advance(transition, predicted, by_agent, out)
+        else:
+            advance_with_restarts(
+                initial, transition, before, predicted, by_agent, out, np.empty(2 * shape[1])
+            )
+        self.filters[key][runs] = predicted.reshape(rows, agents, shape[0], -1)
         return out.reshape(rows, agents, count, -1).swapaxes(1, 2)
 
 
@@ -82,8 +96,10 @@ class Sampler:
 
     def answers(self, runs: Ints, agents: Ints) -> Ints:
         """[rows, agents, Q]: the hypothesis behind each agent's readings."""
-        cells = np.ix_(runs, agents)
         answers = np.repeat(np.maximum(self.cast.truth[runs, None], 0), len(agents), axis=1)
+        if not self.cast.kinds:
+            return answers
+        cells = np.ix_(runs, agents)
         rows, columns = np.nonzero(self.fakes[cells])
         answers[rows, columns] = self.cast.targets[runs[rows], self.cast.liar_slot[cells][rows, columns]]
         return answers
@@ -104,25 +120,29 @@ class Sampler:
         paths: dict[str, Ints] = {}
         for group in groups:
             shape = (len(runs), count, len(group.agents))
-            laws = np.broadcast_to(
-                self.answers(runs, group.agents)[:, None], (*shape, self.cast.truth.shape[1])
-            )
+            answers, cells = self.answers(runs, group.agents), (runs[:, None], group.agents)
+            laws = np.broadcast_to(answers[:, None], (*shape, answers.shape[2]))
             if group.chain:
                 name = str(group.sensor.chain)
                 if name not in paths:
                     paths[name] = self._paths(name, runs, steps)
-                cells = np.ix_(runs, group.agents)
                 which = np.where(self.fakes[cells], 1 + self.cast.liar_slot[cells], 0)
-                states = np.take_along_axis(paths[name], which[:, None], axis=2)
-                laws = laws * group.chain.initial.shape[1] + states[..., None]
+                states = paths[name][which, np.arange(len(runs))[:, None]]
+                offsets = answers * group.chain.initial.shape[1]
+                if type(group.model) is CategoricalModel:
+                    streams = self.keys[cells].ravel(), offsets.ravel(), states.reshape(-1, count)
+                    readings = group.model.sample_along(*streams, int(first))
+                    yield group, readings.reshape(*states.shape, 1).swapaxes(1, 2)
+                    continue
+                laws = (offsets + states).swapaxes(1, 2)[..., None]
             laws = laws.reshape(-1, laws.shape[-1])
-            noise = Noise(branch(self.keys[np.ix_(runs, group.agents)], steps).swapaxes(1, 2))
+            noise = Noise(branch(self.keys[cells], steps).swapaxes(1, 2))
             at_steps = np.broadcast_to(steps[:, None], shape).ravel()
             readings = group.model.sample(laws[:, 0] if laws.shape[1] == 1 else laws, at_steps, noise)
             yield group, readings.reshape(*shape, -1)
 
     def _paths(self, name: str, runs: Ints, steps: Ints) -> Ints:
-        """[rows, C, 1 + L]: the chain's true path, then the one that each faking liar imagines."""
+        """[1 + L, rows, C]: the chain's true path, then the one that each faking liar imagines."""
         chain, cast = self.setting.chains[name], self.cast
         paths = np.zeros((1 + len(cast.kinds), len(runs), len(steps)), np.int64)
         for which in [0, *(1 + slot for slot, kind in enumerate(cast.kinds) if kind.fakes_readings)]:
@@ -139,7 +159,7 @@ class Sampler:
                 paths[which],
             )
             states[runs] = current
-        return paths.transpose(1, 2, 0)
+        return paths
 
 
 class Simulator:
@@ -149,7 +169,9 @@ class Simulator:
         self.sampler = Sampler(setting, cast)
         self.sampler.require_sampling(setting.groups, "the scenario cannot be simulated; give it data")
         self.scorer = Scorer(setting, len(cast.keys), cast.honest if pooled else None)
-        banked, self.direct, self.others = [], [], []
+        self.direct: list[Group] = []
+        self.others: list[Group] = []
+        banked = []
         for group in setting.groups:
             model, plain = group.model, not group.chain and group.sensor.is_unaltered
             if (
@@ -174,3 +196,20 @@ class Simulator:
             ):
                 group.model.simulate(keys[:, agent].copy(), answers.copy(), first, out[:, :, :, agent])  # type: ignore[attr-defined]
         return self.scorer.score(self.sampler.draw(self.others, runs, first, count), runs, first, out)
+
+
+class ChangingSimulator:
+    """Readings follow the baseline until `simulation.change`, and then the truth, whose chains start anew."""
+
+    def __init__(self, setting: Setting, cast: Cast, pooled: bool = False) -> None:
+        unchanged = replace(cast, truth=np.full_like(cast.truth, setting.baseline or 0))
+        self.before, self.after = Simulator(setting, unchanged, pooled), Simulator(setting, cast, pooled)
+        self.before.scorer, self.change = self.after.scorer, setting.change
+
+    def log_likelihood(self, runs: Ints, first: int, count: int) -> Floats:
+        early = min(max(self.change - first, 0), count)
+        stretches = (self.before, first, early), (self.after, first + early, count - early)
+        parts = [
+            simulator.log_likelihood(runs, start, steps) for simulator, start, steps in stretches if steps
+        ]
+        return np.concatenate(parts, axis=2)

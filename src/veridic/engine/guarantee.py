@@ -18,7 +18,10 @@ def guarantee(scenario: Scenario, liars: int = 0, steps: int = 0) -> Guarantee:
     """For a run with this many injected liars, whose longest episode has `steps`."""
     rule, faults = scenario.rule, scenario.faults
     if not rule.proves:
-        return Guarantee("none", f"{rule.name} has no error bound.")
+        holds = rule.promise() and liars <= faults and all(one.is_exact for one in scenario.agents.values())
+        return Guarantee("none", f"{rule.name} has no error bound." + (f" {rule.promise()}" if holds else ""))
+    if scenario.setting.change > 1:
+        return Guarantee("none", "The bound needs one truth throughout, and simulation.change is set.")
     if liars > faults:
         return Guarantee("none", f"The number of liars ({liars}) is more than faults = {faults} allows.")
     bound = f"The chance that any honest agent rules out the truth is at most {scenario.error:g}"

@@ -43,6 +43,7 @@ def teams(scenario: Scenario, horizon: int = STEPS, stories: int = 0, traced: bo
             costs=setting.costs,
             calibration=scenario.calibration,
             clips=np.array([sensor.clip or np.inf for sensor in scenario.agents.values()], float),
+            baseline=setting.baseline,
             stories=stories,
             traced=traced,
         )

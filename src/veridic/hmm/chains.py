@@ -45,7 +45,6 @@ def stationary(transition: Floats) -> Floats:
     return law
 
 
-@kernel
 def walk(
     initial: Floats,
     transition: Floats,
@@ -62,14 +61,25 @@ def walk(
     uniforms: [B, C], draws from [0, 1).
     out: [B, C], receives the states.
     """
-    for run in range(out.shape[0]):
-        current = state[run]
+    # The initial law is the last row. Dividing makes the last bound 1, so no state of probability 0 is drawn.
+    totals = np.concatenate([transition, initial[:, None]], axis=1).cumsum(axis=2)
+    bounds = (totals / totals[..., -1:]).reshape(-1, initial.shape[1])
+    _walk(bounds, hypothesis * totals.shape[1], state, uniforms, out)
+
+
+@kernel
+def _walk(bounds: Floats, offsets: Ints, state: Ints, uniforms: Floats, out: Ints) -> None:
+    states = bounds.shape[1]
+    for run in range(len(state)):
+        state[run] = states if state[run] < 0 else state[run]
+    # Each step waits for the one before, so a few runs go side by side.
+    for first in range(0, len(state), 8):
+        current, own = state[first : first + 8], offsets[first:]
+        draws, path = uniforms[first:], out[first:]
         for t in range(out.shape[1]):
-            law = initial[hypothesis[run]] if current < 0 else transition[hypothesis[run], current]
-            below = 0.0
-            for candidate in range(len(law)):
-                # Rounding in the sum must not select a state of probability zero.
-                current = candidate if (uniforms[run, t] >= below) & (law[candidate] > 0) else current
-                below += law[candidate]
-            out[run, t] = current
-        state[run] = current
+            for run in range(len(current)):
+                row, draw = bounds[np.uint64(own[run] + current[run])], draws[run, t]
+                following = np.int64(draw >= row[0]) + np.int64(draw >= row[np.uint64(states > 1)])
+                for candidate in range(2, states - 1):
+                    following += draw >= row[candidate]
+                path[run, t] = current[run] = following

@@ -10,7 +10,7 @@ from veridic.arrays import Floats
 from veridic.errors import InputError, at
 from veridic.hmm.model import Categorical, HiddenMarkov, Mixture, Poisson, as_hidden_markov
 from veridic.hmm.sequences import Sequences, gather
-from veridic.hmm.totals import Scorer
+from veridic.hmm.totals import Lanes
 
 # Log-densities held at once: few enough to stay in cache, whatever the length of the data.
 _CHUNK = 1 << 18
@@ -61,19 +61,19 @@ def _add_scores(model: HiddenMarkov, data: Sequences, totals: Floats) -> None:
         states, count = emission.probabilities.shape
         with np.errstate(divide="ignore"):
             table = np.vstack([np.log(emission.probabilities.T), np.zeros(states)]).copy()
-        scorer = Scorer(transition, count + 1)
-        scorer.load(table, densities=False)
-        scorer.accumulate(data.symbols(count), data.bounds, predicted, totals)
+        lanes = Lanes(transition, count + 1)
+        lanes.load(table, densities=False)
+        lanes.accumulate(data.symbols(count), data.bounds, predicted, totals)
         return
     laws = emission.components if isinstance(emission, Mixture) else emission
     data.require(counts=isinstance(laws, Poisson))
     size = max(_CHUNK // laws.shape[0], 2048)
     rows = np.arange(min(size, len(data.readings)))
-    scorer = Scorer(transition, len(rows))
+    lanes = Lanes(transition, len(rows))
     for first in range(0, len(data.readings), size):
         table = emission.log_density(data.readings[first : first + size].astype(np.float64, copy=False))
         low = np.searchsorted(data.bounds, first, side="right") - 1
         high = np.searchsorted(data.bounds, first + len(table))
         bounds = (data.bounds[low : high + 1] - first).clip(0, len(table))
-        scorer.load(table, densities=True)
-        scorer.accumulate(rows, bounds, predicted[low:high], totals[low:high])
+        lanes.load(table, densities=True)
+        lanes.accumulate(rows, bounds, predicted[low:high], totals[low:high])

@@ -15,7 +15,7 @@ from veridic.hmm.forward import RELIABLE, step
 from veridic.hmm.vector import NARROW, Tile, aligned_zeros, as_panels, exp, propagate
 
 
-class Scorer:
+class Lanes:
     """One chain, laid out for the lanes, with room for the likelihoods of `capacity` readings."""
 
     def __init__(self, transition: Floats, capacity: int) -> None:

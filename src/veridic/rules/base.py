@@ -7,6 +7,7 @@ import numpy as np
 from veridic.arrays import Bytes, Floats, Ints
 from veridic.compiled import inlined
 from veridic.declaration import Declaration
+from veridic.hypotheses import Space
 from veridic.rules.team import Team
 
 UNDECIDED = -1
@@ -90,6 +91,14 @@ class Rule(Declaration, frozen=True, kw_only=True):
 
     def refusal(self, team: Team) -> str | None:
         """Why the rule does not apply to this team, if it does not."""
+        return None
+
+    def baseline(self, space: Space) -> int | None:
+        """For a rule that detects a change, the hypothesis that holds before it."""
+        return None
+
+    def promise(self) -> str | None:
+        """What it proves in place of an error bound, given exact likelihoods and at most f liars."""
         return None
 
     def setup(self, team: Team) -> Any:

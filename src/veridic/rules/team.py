@@ -33,6 +33,8 @@ class Team:
     calibration: Any = None
     clips: Floats | None = None
     """[n]: the most evidence that one reading of each agent can give; infinite if it has no `clip`."""
+    baseline: int | None = None
+    """For a rule that detects a change, the hypothesis that holds before it."""
     stories: int = 0
     """How many different lies an agent may tell at once, which a simulation must find room for."""
     traced: bool = False

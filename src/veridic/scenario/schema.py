@@ -45,6 +45,8 @@ class Simulation(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     steps: int = 1000
     """A simulation that has not ended by this step is given up."""
     truth: str | None = None
+    change: int | None = None
+    """The first step under the truth. Until then the rule's `before` holds, or else the first hypothesis."""
     liars: dict[str, Any] = {}
     """Each liar's attack, as `KIND` or `KIND:HYPOTHESIS`."""
 
@@ -159,6 +161,8 @@ def _hypotheses(value: Any) -> list[str] | Sets:
 def _simulation(value: Any) -> Simulation:
     simulation = convert({} if value is None else value, Simulation)
     limits.require_count("steps", simulation.steps, limits.STEPS)
+    if simulation.change is not None:
+        limits.require_count("change", simulation.change, simulation.steps)
     return msgspec.structs.replace(simulation, liars=_each("liars", simulation.liars, Liar.parse))
 
 

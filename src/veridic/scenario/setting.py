@@ -54,6 +54,9 @@ class Setting:
         self.groups = self._bind_sensors(scenario)
         self.independent = _independent(scenario)
         self.costs = self._costs()
+        with at("rule"):
+            self.baseline = scenario.rule.baseline(self.space)
+        self.change = scenario.simulation.change or 1
         with at("simulation"):
             self._check_simulation(scenario)
 

@@ -48,6 +48,12 @@ class CategoricalModel(Model):
         _pick_all(self.bounds, np.ascontiguousarray(laws), readings)
         return readings
 
+    def sample_along(self, keys: Keys, offsets: Ints, paths: Ints, first_step: int) -> Floats:
+        """What `sample` gives, in one pass, for B streams whose laws are `offsets` [B] + `paths` [B, C]."""
+        readings = np.zeros(paths.shape)
+        _sample_along(self.bounds, keys, offsets, paths, first_step, np.empty(paths.shape[1]), readings)
+        return readings
+
     def law_classes(self) -> Ints:
         return equal_rows(self.probabilities)
 
@@ -67,6 +73,20 @@ def _pick(bounds: Floats, draw: float) -> int:
 def _pick_all(bounds: Floats, laws: Ints, draws: Floats) -> None:
     for row in range(len(laws)):
         draws[row, 0] = _pick(bounds[laws[row]], draws[row, 0])
+
+
+@kernel
+def _sample_along(
+    bounds: Floats, keys: Keys, offsets: Ints, paths: Ints, first: int, draws: Floats, out: Floats
+) -> None:
+    for row in range(len(keys)):
+        key, own_bounds = keys[row], bounds[offsets[row] :]
+        # With the steps innermost, these loops run in vector registers.
+        for offset in range(len(draws)):
+            draws[offset] = uniform(derive(derive(key, first + offset), 0))
+        for index in range(bounds.shape[1]):
+            for offset in range(len(draws)):
+                out[row, offset] += draws[offset] > own_bounds[np.uint64(paths[row, offset]), index]
 
 
 class CategoricalBank:
