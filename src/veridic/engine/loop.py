@@ -116,9 +116,13 @@ def _advance(setup: Any, state: State, channel: Channel, chunk: Chunk) -> None:
                         setup, agent_state(state, run, liar, now), claims[slot, 0], np.int64(0), ready[liar]
                     )
             links, heard = graphs.offsets[chunk.shown[row, offset] * size :], 0
-            for agent in range(size):
+            for turn in range(size + len(conduct)):
+                # Liars step last, so that every story is forged from the same state.
+                honest = turn < size
+                if honest and liar_slot[turn] >= 0:
+                    continue
+                agent = turn if honest else channel.liars[run, turn - size]
                 # A liar listens to nobody, so what the rule makes of its readings relays nothing.
-                honest = liar_slot[agent] < 0
                 low, high = links[agent], links[agent + honest]
                 inbox = Inbox(graphs.senders[low:high], graphs.weights[low:high], ready)
                 if sifts:
