@@ -1,6 +1,6 @@
 """Steps to a decision: `ledger` at its proven thresholds against rules tuned to the same measured error.
 
-python benchmarks/steps.py headline|fresh|attacks|office [--trials N] [--contacts FILE]
+python benchmarks/steps.py swarms|fresh|office [--trials N] [--contacts FILE]
 """
 
 import argparse
@@ -36,29 +36,37 @@ def best_peer(entries):
     )
 
 
-def headline(options):
-    columns = []
+def swarms(options):
+    """Every attack on each swarm, then the headline table.
+
+    Each peer is tuned once, against `fixed` liars, since a team cannot know which attack will come.
+    """
+    rules, columns = ["ledger", *PEERS, *OTHERS], []
     for name in SWARMS:
-        entries = veridic.compare(
-            name, ["ledger", *PEERS], "fixed", trials=options.trials, match_error=True, seed=SEED
+        tuned = veridic.compare(
+            name, rules, "fixed", trials=options.trials, match_error=True, seed=SEED
         ).results
-        ours, best = entries[0], best_peer(entries)
+        attacks(name, tuned, options.trials // 4)
+        ours, best = tuned[0], best_peer(tuned)
         columns.append(
             [
                 f"{e.steps_mean:,.0f} ± {e.steps_mean_ci[1] - e.steps_mean:.0f} ({e.wrong:.1%})"
-                for e in entries
+                for e in tuned[:5]
             ]
             + [
                 f"{best.steps_mean / ours.steps_mean:.2f}x",
-                f"{ours.bits_mean / 1e6:.2g} / {best.bits_mean / 1e6:.2g}",
+                f"{ours.bits_mean / 1e6:.3g} / {best.bits_mean / 1e6:.3g}",
             ]
         )
-    titles = [
-        *(f"`{rule}`" for rule in ["ledger", *PEERS]),
-        "best peer ÷ `ledger`",
-        "Mbit, `ledger` / best peer",
-    ]
+    titles = [*(f"`{rule}`" for rule in rules[:5]), "best peer ÷ `ledger`", "Mbit, `ledger` / best peer"]
     table(["", *SWARMS], zip(titles, *columns, strict=True))
+
+
+def attacks(name, tuned, trials):
+    rules = ["ledger", *({"name": e.rule, "threshold": e.threshold} for e in tuned[1:])]
+    entries = veridic.compare(name, rules, "all", trials=trials, seed=SEED).results
+    rows = [entries[start : start + len(rules)] for start in range(0, len(entries), len(rules))]
+    table([name, *(f"`{e.rule}`" for e in tuned)], [[f"`{row[0].liars}`", *map(cell, row)] for row in rows])
 
 
 def fresh(options):
@@ -74,21 +82,6 @@ def fresh(options):
             ratios.append(peer.steps_mean / ours.steps_mean)
         rows.append([name, f"{np.median(ratios):.2f}x", f"{min(ratios):.2f}x", f"{max(ratios):.2f}x"])
     table(["drawn like", "median", "least", "most"], rows)
-
-
-def attacks(options):
-    """Each peer is tuned once, against `fixed` liars, since a team cannot know which attack will come."""
-    for name in SWARMS:
-        tuned = veridic.compare(
-            name, [*PEERS, *OTHERS], "fixed", trials=1, match_error=True, seed=SEED
-        ).results
-        rules = ["ledger", *({"name": e.rule, "threshold": e.threshold} for e in tuned)]
-        entries = veridic.compare(name, rules, "all", trials=options.trials, seed=SEED).results
-        rows = [entries[start : start + len(rules)] for start in range(0, len(entries), len(rules))]
-        table(
-            [name, *(f"`{e.rule}`" for e in rows[0])],
-            [[f"`{row[0].liars}`", *map(cell, row)] for row in rows],
-        )
 
 
 def office(options):
@@ -113,7 +106,7 @@ def office(options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=["headline", "fresh", "attacks", "office"])
+    parser.add_argument("table", choices=["swarms", "fresh", "office"])
     parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--draws", type=int, default=5)
     parser.add_argument("--contacts", help="rows of `t i j`, 20 s apart")

@@ -146,7 +146,8 @@ class Comparison(Result, kw_only=True):
         case = " in its worst case" if len(by_rule[rule]) > 1 else ""
         if len(by_rule) == 1:
             return f"{start}{rule} takes {worst[rule]:,.0f} steps on average{case}."
-        return f"{start}Of the rules that a team can run and that kept their error, {rule} is quickest: {worst[rule]:,.0f} steps on average{case}."
+        among = "Of the rules that a team can run and that kept their error"
+        return f"{start}{among}, {rule} is quickest: {worst[rule]:,.0f} steps on average{case}."
 
     def __rich__(self) -> "RenderableType":
         from rich.console import Group
