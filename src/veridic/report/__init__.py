@@ -22,6 +22,8 @@ _DRAWN_BY = {
     "FitResult": "fit",
     "CheckResult": "check",
     "PlanResult": "plan",
+    "Reproductions": "studies",
+    "TwoObservers": "studies.two_observers",
 }
 
 

@@ -27,6 +27,7 @@ from veridic.report.figure import (
 MOST_CLASSES = 24
 BLUES = ["#F4F9FC", "#8CC0DF", "#00568A"]
 REDS = ["#FDF9F6", "#EFB183", "#A84400"]
+BANDS = " Bands are 95% confidence intervals."
 REST = "(others)"
 THRESHOLD: dict[str, Any] = {"color": "#555555", "strokeDash": [4, 3]}
 

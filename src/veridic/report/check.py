@@ -67,9 +67,7 @@ def _sources(result: CheckResult) -> Figure:
             )
             cells.append({"row": row, "column": column, "shade": shade, "text": text, "detail": detail})
     width = 52 if len(agents) <= 8 else 34
-    grid = charts.grid(
-        cells, ("", rows), ("agent", list(agents.values())), cell=(width, 22), font_size=10
-    )
+    grid = charts.grid(cells, ("", rows), ("agent", list(agents.values())), cell=(width, 22), font_size=10)
     sums = [
         {"row": row, "marked": pair is marked, "text": _summary(pair) + f"  ← {word}" * (pair is marked)}
         for row, pair in zip(rows, pairs, strict=True)
@@ -84,7 +82,7 @@ def _sources(result: CheckResult) -> Figure:
     ]
     caption = (
         "Each row is a truth against a rival. A source is an agent that can tell the two apart, "
-    caption += "and its cell holds its KL rate in nats a step. "
+        "and its cell holds its KL rate in nats a step. "
     )
     caption += f"The team's rate leaves out the {2 * result.faults} largest. " if result.faults else ""
     caption += "The weakest pairs come first." + some_of(len(pairs), len(result.pairs), "pairs listed")

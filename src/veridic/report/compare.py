@@ -14,7 +14,6 @@ from veridic.report.figure import INK, Figure, colours, labels, scale, short, so
 MOST_CASES = 24
 MOST_RULES = 28
 MOST_GRID_CASES = 120
-_BANDS = " Bands are 95% confidence intervals."
 _MEANS = {
     "steps": (
         "Steps to a decision",
@@ -59,7 +58,7 @@ def figures(result: Comparison) -> Iterator[Figure]:
     cases = Cases(result.results, MOST_CASES)
     if cases.measured:
         caption = "The share of trials in which some honest agent is wrong or still undecided. The dashed line is the "
-        caption += "error allowed." + _BANDS + cases.note
+        caption += "error allowed." + charts.BANDS + cases.note
         yield Figure("error", "Error against steps", caption, _curves(cases, "error"))
     yield _grid(Cases(result.results, MOST_GRID_CASES))
     if not cases.measured:
@@ -69,7 +68,7 @@ def figures(result: Comparison) -> Iterator[Figure]:
         caption += " Means, with 95% confidence intervals. A hollow mark is a rule shown to exceed the error allowed."
         if any(getattr(entry, f"{name}_mean") for entry in cases.measured):
             yield Figure(name, title, caption + cases.note, _means(cases, name))
-    caption = "The share of honest agents that have decided, rightly or not." + _BANDS + cases.note
+    caption = "The share of honest agents that have decided, rightly or not." + charts.BANDS + cases.note
     yield Figure("decided", "Decisions against steps", caption, _curves(cases, "decided"))
 
 
@@ -201,7 +200,7 @@ def _sweep(entries: list[Entry]) -> Iterator[Figure]:
         "value", type="quantitative", title="steps", **charts.amounts(min(rows["low"]), max(rows["high"]))
     )
     lines = charts.banded_lines(x, y, list(rules.values()), size, dots=True)
-    caption = _MEANS["steps"][1] + _BANDS + some_of(MOST_CASES, len(headings), "cases")
+    caption = _MEANS["steps"][1] + charts.BANDS + some_of(MOST_CASES, len(headings), "cases")
     yield Figure(
         "sweep",
         f"Steps against {short(key)}",
