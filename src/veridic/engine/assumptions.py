@@ -15,7 +15,7 @@ from veridic.noise import branch, name_keys, uniforms
 from veridic.scenario.setting import Setting
 
 # The chance that one kind of test fires on a log that keeps the assumptions.
-FALSE_ALARM = 1e-6
+FALSE_ALARM = 1e-5
 # A long log shows departures too slight to matter; this is the least excess of agreements that is reported.
 LEAST_EXCESS = 0.03
 LAG = 5
@@ -31,10 +31,10 @@ def _surprise(balance: Floats, count: Floats) -> Floats:
 
 
 class Repeats:
-    """An independent reading is as likely to be near the one LAG before it as near the last one."""
+    """An independent reading is as likely to equal, or be nearer to, the one LAG before it as the last."""
 
     def __init__(self, agents: int) -> None:
-        self.balance, self.count = np.zeros(agents), np.zeros(agents)
+        self.balance, self.count = np.zeros((2, agents)), np.zeros((2, agents))
         self._tails = [(np.empty(0), np.empty(0, np.int64))] * agents
 
     def watch(self, evidence: Floats, episodes: Ints) -> None:
@@ -42,14 +42,21 @@ class Repeats:
             present, (old_values, old_owners) = ~np.isnan(column), self._tails[agent]
             values, owners = np.append(old_values, column[present]), np.append(old_owners, episodes[present])
             self._tails[agent] = values[-LAG:].copy(), owners[-LAG:].copy()
-            now = values[LAG:]
-            signs = np.sign(np.abs(now - values[:-LAG]) - np.abs(now - values[LAG - 1 : -1]))
-            signs *= owners[LAG:] == owners[:-LAG]
-            self.balance[agent] += signs.sum()
-            self.count[agent] += np.count_nonzero(signs)
+            now, within = values[LAG:], owners[LAG:] == owners[:-LAG]
+            near, far = np.abs(now - values[LAG - 1 : -1]), np.abs(now - values[:-LAG])
+            closer, further = (near < far) & within, (near > far) & within
+            for kind, signs in enumerate([(closer, further), (closer & (near == 0), further & (far == 0))]):
+                ups, downs = map(np.count_nonzero, signs)
+                self.balance[kind, agent] += ups - downs
+                self.count[kind, agent] += ups + downs
 
-    def culprits(self) -> Bools:
-        return _surprise(self.balance, self.count) > math.log(len(self.count) / FALSE_ALARM)
+    def culprits(self, independent: bool) -> Bools:
+        """Those whose readings show it. Where only the team's do, those that lean that way."""
+        alone = (_surprise(self.balance, self.count) > math.log(self.count.size / FALSE_ALARM)).any(axis=0)
+        pooled = _surprise(self.balance.sum(axis=1), self.count.sum(axis=1)) > math.log(2 / FALSE_ALARM)
+        if alone.any() or not independent:
+            return np.asarray(alone)
+        return np.asarray((self.balance[pooled] > 0).any(axis=0))
 
 
 class Comovement:
@@ -82,7 +89,7 @@ class Comovement:
         whole = self.tosses * (ratio - 1 - math.log(ratio)) / 2 > -math.log(FALSE_ALARM)
         pairs = _surprise(np.abs(self.balance), self.count) > math.log(agents**2 / FALSE_ALARM)
         np.fill_diagonal(pairs, False)
-        return pairs.any(axis=1) if pairs.any() else np.full(agents, whole and ratio > 1 + LEAST_EXCESS)
+        return pairs.sum(axis=1) > 0 if pairs.any() else np.full(agents, whole and ratio > 1 + LEAST_EXCESS)
 
 
 class Replays:
@@ -169,7 +176,7 @@ class Assumptions:
         if not len(self.names):
             return []
         found = []
-        if (repeating := self.repeats.culprits()).any():
+        if (repeating := self.repeats.culprits(self.setting.independent)).any():
             found.append(f"the readings of {listing(self.names[repeating])} repeat or follow the one before")
         elif self.replays.place:
             found.append(f"a stretch of readings is repeated near {self.replays.place}")

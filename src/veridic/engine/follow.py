@@ -34,7 +34,7 @@ LEAST_SEGMENT = 64
 SEGMENT_BYTES = 32 * 2**20
 # The runs that start within this many steps share the scenario's error.
 ERROR_SPAN = 1000
-# A verdict is one number, start · NAMES + the decision's place in a list of names, so later starts are greater.
+# A verdict is one number, 2 · start · NAMES + the decision's place in a list, so later starts are greater.
 NAMES = 2**24
 
 
@@ -140,7 +140,9 @@ class Follower:
             self._enter(batch, starts[chosen], verdicts)
         self.pending = verdicts[count:]
         # A doubt outranks every run that has started, and so stands until a fresh one decides.
-        doubts = segment.doubted[:count] * ((self.settled + np.arange(1, count + 1)) * NAMES)[:, None]
+        doubts = (
+            segment.doubted[:count] * ((2 * (self.settled + np.arange(1, count + 1)) + 1) * NAMES)[:, None]
+        )
         held = np.maximum.accumulate(np.concatenate([self.standing, np.maximum(verdicts[:count], doubts)]))
         decisions, names = held % NAMES, list(self.names)
         for row, agent in np.argwhere(np.diff(decisions, axis=0)).tolist():
@@ -148,7 +150,7 @@ class Follower:
         self.standing, self.settled = held[-1:].copy(), self.settled + count
 
     def _cast(self, steps: Ints) -> Cast:
-        """Each run draws its own losses and lies, but the liars keep one story for as long as the truth stays."""
+        """Each run draws its own losses and lies, but liars keep their target while the truth stays."""
         truth, keys = self.recording.truth(self.name, steps), self.cast.keys.repeat(len(steps))
         return replace(named_cast(self.job.setting, keys, truth, self.liars), keys=branch(keys[:1], steps)[0])
 
@@ -165,7 +167,7 @@ class Follower:
             if (impossible := playback.impossible(runs, counts, log_likelihood)) is not None:
                 playback.refuse(impossible & self._impossible_alone(log_likelihood), places, segment.place)
                 # Otherwise the truth has changed, and the run ends there.
-                ended = impossible.any(axis=2)
+                ended = np.asarray(impossible.any(axis=2))
                 counts = np.where(ended.any(axis=1), ended.argmax(axis=1), counts)
                 lengths[runs] = np.where(ended.any(axis=1), done, lengths[runs])
             batch.advance(
@@ -188,15 +190,12 @@ class Follower:
         (decision, decided_at, steps), opinions = batch.verdicts(), batch.opinions()
         run, agent = np.nonzero(decided_at)
         answers = decision[run, agent]
-        _, first, kinds = np.unique(
-            answers if answers.shape[1] > 1 else answers[:, 0],
-            True,
-            True,
-            axis=0 if answers.shape[1] > 1 else None,
-        )
+        # Sorting a digest of each row is far quicker than sorting the rows.
+        digests = answers.astype(np.uint64) @ branch(self.cast.keys, np.arange(answers.shape[1]))[0]
+        _, first, kinds = np.unique(digests, return_index=True, return_inverse=True)
         name = self.job.setting.space.name
         places = np.array([self.names.setdefault(name(one), len(self.names)) for one in answers[first]], int)
-        rank = (self.settled + starts[run] + 1) * NAMES + places[kinds]
+        rank = 2 * (self.settled + starts[run] + 1) * NAMES + places[kinds]
         np.maximum.at(verdicts, (starts[run] + decided_at[run, agent] - 1, agent), rank)
         concluded = (decided_at * batch.cast.honest).any(axis=1)
         self.suspicions += opinions.suspects[concluded].sum(axis=0)

@@ -56,7 +56,7 @@ class Monitor:
         return ModelWatcher(group, self.setting.space.options, len(self.watched) * len(model.symbols))
 
     def watch(self, rows: Rows) -> Bools:
-        """[N, n]: where an agent cannot be trusted, since it misfits or more than `faults` agents do."""
+        """[N, n]: where an agent cannot be trusted, since it or more than `faults` agents plainly misfit."""
         causes = np.zeros((len(rows.steps), len(self.watched)), np.int8)
         ages, present = np.zeros(causes.shape, np.int64), np.empty(causes.shape, bool)
         for group, watcher, readings in zip(self.setting.groups, self.watchers, rows.readings, strict=True):
@@ -71,11 +71,13 @@ class Monitor:
         causes *= self.watched
         if not causes.any():
             return causes > 0
-        few = np.count_nonzero(causes, axis=1, keepdims=True) <= max(self.faults, 1)
-        causes[few & (causes == CAUSES.index("unusual"))] = 0
+        unusual = causes == CAUSES.index("unusual")
+        causes[unusual & (unusual.sum(axis=1, keepdims=True) <= max(self.faults, 1))] = 0
         for piece in rows.pieces:
             self._record(piece, causes[piece.start : piece.stop], ages[piece.start : piece.stop])
-        return (causes > 0) | (np.count_nonzero(causes, axis=1, keepdims=True) > self.faults)
+        # A long log has many unusual spells, so only the plainer causes are passed on.
+        plain = causes > CAUSES.index("unusual")
+        return plain | (plain.sum(axis=1, keepdims=True) > self.faults)
 
     def _record(self, piece: Piece, causes: Ints, ages: Ints) -> None:
         for agent in np.flatnonzero(causes.any(axis=0)).tolist():

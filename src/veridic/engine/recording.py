@@ -146,7 +146,7 @@ class Recording:
             earlier.append((int(rows.steps[row]), label))
 
     def _meaning(self, written: str) -> str:
-        """The hypothesis that a label names. One that names none, such as a new activity, stands for itself."""
+        """The hypothesis that a label names. One that names none, such as a new activity, is kept."""
         if written not in self._meanings:
             try:
                 answers = self.setting.space.parse(written)
@@ -173,7 +173,7 @@ class Recording:
 
 
 class _Cutter:
-    """Cuts batches into episodes, each of which must be in one run. A row that names none continues the last."""
+    """Cuts batches into episodes, whose rows must be together. A row that names none continues the last."""
 
     def __init__(self, column: str | None) -> None:
         self.column = column

@@ -32,7 +32,7 @@ class Playback:
         self.first = 1
 
     def score(self, readings: list[Floats], runs: Ints, places: Ints, clock: Ints | int) -> Floats:
-        """The log-likelihoods of the rows `places` [runs, C], the first of which the sensors read at `clock`."""
+        """The log-likelihoods of the rows `places` [runs, C], the first of which is read at `clock`."""
         fakes = dict(self.sampler.draw(self.faked, runs, self.first, places.shape[1]))
         chosen = []
         for group, values in zip(self.job.setting.groups, readings, strict=True):

@@ -39,7 +39,7 @@ class Review:
         return self.monitor.watch(rows) & self.scenario.rule.proves
 
     def conclude(self, episodes: list[Episode]) -> Guarantee:
-        """Enter each episode's misfits, withhold the decisions that rest on them, and say what still holds."""
+        """Enter each episode's misfits, withhold decisions that rest on them, and say what still holds."""
         found = self.monitor.misfits() if self.monitor else {}
         for episode in (one for one in episodes if one.episode in found):
             episode.misfits = found[episode.episode]
@@ -99,7 +99,7 @@ def _across_changes(claim: Guarantee, error: float, misfit: bool) -> Guarantee:
     if claim.kind == "calibrated" or misfit:
         return Guarantee("none", statement)
     steady = (
-        f"Of the tests that start in any {ERROR_SPAN:,} steps and meet no change, the chance that one decides "
-        f"wrongly is at most {error:g}."
+        f"Of the tests that start in any {ERROR_SPAN:,} steps and meet no change, the chance that one "
+        f"decides wrongly is at most {error:g}."
     )
     return Guarantee("none", f"{statement} {steady}", claim.assumptions)

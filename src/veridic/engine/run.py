@@ -112,7 +112,7 @@ def _labelled(episode: Episode, recording: Recording) -> Episode:
 def _label_notes(recording: Recording) -> Iterator[str]:
     if strangers := [label for label, answers in recording.answers.items() if answers is None]:
         names = listing(map(repr, strangers), 6)
-        yield f"The column {recording.label} holds {names}, which no hypothesis covers: any decision there is wrong."
+        yield f"The column {recording.label} holds {names}, which no hypothesis covers."
 
 
 def _tracking(episodes: list[Episode]) -> Tracking | None:

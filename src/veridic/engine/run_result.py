@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import compress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -106,7 +106,7 @@ class RunResult(Result, kw_only=True, omit_defaults=True):
             columns = {"episode": text, "agent": text, "honest": flag, "step": number, "decision": text}
             return pl.DataFrame(changes, schema=columns, orient="row")
         shared = {"episode": text, "truth": text, "steps": number, "agent": text, "suspect": flag}
-        own = {
+        own: dict[str, Any] = {
             "honest": flag,
             "decision": text,
             "decided_at": number,

@@ -21,7 +21,7 @@ Alarm = tuple[Cause, Ints]
 DRAWS_PER_LAW = 4096
 MOST_LAWS = 256
 BINS = 12
-# The rival forecast: how much of its counts it keeps at each reading, and the count that every bin starts with.
+# The rival forecast: the share of its counts that it keeps at each reading, and what it adds to each.
 MEMORY = 1 - 1 / 32
 PRIOR_COUNT = 0.1
 # In nats. The alarm level grows with the step, so that a longer log has hardly more false alarms.
@@ -42,7 +42,8 @@ class Streaks:
         """[N, agents] from readings [N, agents, columns]; 0 at a missing reading."""
         self._state = self._state or (np.zeros(readings.shape[1:]), np.zeros(readings.shape[1], np.int64))
         out = np.zeros(readings.shape[:2], np.int64)
-        _count_streaks(np.ascontiguousarray(readings, float), steps, *self._state, out)
+        last, length = self._state
+        _count_streaks(np.ascontiguousarray(readings, float), steps, last, length, out)
         return out
 
     def above(self, values: Floats, limit: float, steps: Ints, least: int) -> Ints:
@@ -75,7 +76,7 @@ class EnvelopeWatcher:
         for name in set(envelope.columns) - set(columns):
             raise unknown("column", name, columns)
         self.envelope, self.numeric = envelope, [columns.index(name) for name in envelope.columns]
-        self.unusual, self.far, self.wild, self.faint, self.equal = (Streaks() for _ in range(5))
+        self.unusual, self.far, self.wild, self.faint, self.beyond, self.equal = (Streaks() for _ in range(6))
 
     def alarms(self, readings: Floats, steps: Ints) -> Iterator[Alarm]:
         limits = self.envelope
@@ -87,6 +88,8 @@ class EnvelopeWatcher:
             yield "range", self.far.above(distances, limits.far, steps, limits.steps)
             yield "range", self.wild.above(distances, limits.wild, steps, min(limits.steps, 3))
             yield "range", self.faint.above(-magnitude(numbers), -limits.faint, steps, limits.steps)
+            excess = np.fmax.reduce(np.maximum(numbers - limits.high, limits.low - numbers), axis=2)
+            yield "range", self.beyond.above(excess, 0, steps, limits.steps)
         if limits.repeats:
             lengths = self.equal.count(readings, steps)
             yield "stuck", lengths * (lengths >= limits.repeats)

@@ -14,7 +14,8 @@ from veridic.sensors.envelope import Envelope, bend, distance, magnitude
 STREAK = 10
 # A hypothesis's variance takes this share from the pooled one, since a new group varies more.
 POOLED_SHARE = 0.3
-UNUSUAL_SHARE = 0.02
+UNUSUAL_SHARE = 0.05
+OUTLYING_SHARE = 0.001
 FAR_MARGIN = 1.5
 # For the limits that are set by the most extreme training reading.
 MARGIN = 3
@@ -60,8 +61,13 @@ def _distance_limits(numbers: Floats, episodes: Episodes, folds: Ints, streak: i
     far = FAR_MARGIN * max(sustained.max(), unusual)
     sizes = -_sustained(-magnitude(numbers), episodes, streak)
     mean, spread = _moments(bent, labels)
+    low, high = np.nanquantile(numbers, [OUTLYING_SHARE, 1 - OUTLYING_SHARE], axis=0)
+    # A column that is nearly always the same is judged by its extremes.
+    reach = np.where(high > low, high - low, np.nanmax(numbers, axis=0) - np.nanmin(numbers, axis=0))
     return {
         "knee": knee.tolist(),
+        "low": (low - reach).tolist(),
+        "high": (high + reach).tolist(),
         "mean": mean.tolist(),
         "spread": spread.tolist(),
         "unusual": float(unusual),

@@ -13,11 +13,14 @@ class Envelope(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     """A limit that is left out is never passed."""
 
     steps: int
-    """How many readings in a row must pass `unusual`, `far` or `faint`."""
+    """How many readings in a row must pass a limit."""
     columns: list[str] = []
     """The sensor's columns of numbers."""
     knee: list[float] = []
     """Per column, the size above which it is measured in logarithms; 0 for a column measured as it is."""
+    low: list[float] = []
+    high: list[float] = []
+    """Per column, the values past which its units must have changed."""
     mean: list[list[float]] = []
     spread: list[list[float]] = []
     """Per hypothesis and column, on that scale."""
@@ -32,9 +35,11 @@ class Envelope(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     """How many equal readings in a row mean that it is stuck."""
 
     def __post_init__(self) -> None:
-        rows = [self.knee, *self.mean, *self.spread]
+        rows = [self.knee, self.low, self.high, *self.mean, *self.spread]
         if len(self.mean) != len(self.spread) or any(len(row) != len(self.columns) for row in rows):
-            raise InputError("knee, and each row of mean and of spread, must have one number per column")
+            raise InputError(
+                "knee, low, high, and each row of mean and of spread, must have one number per column"
+            )
         if not np.isfinite(rows).all() or (np.array(self.spread) <= 0).any() or self.steps < 1:
             raise InputError("every number must be finite, and spread and steps positive")
 

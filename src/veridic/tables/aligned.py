@@ -128,7 +128,7 @@ class Aligned(Layout):
 
         def spot(index: int, column: str | None) -> str:
             file = int(files[index])
-            source = origins[column].columns.get(file, column) if column in origins else column
+            source = origins[column].columns.get(file, column) if column and column in origins else column
             return place(self._streams[file].sheet.name, rows[index], source)
 
         wide, taken = {}, {}

@@ -23,9 +23,10 @@ def _chunk_rows(columns: int) -> int:
 
 @contextmanager
 def _damaged(name: str, kind: str, *errors: type[BaseException]) -> Iterator[None]:
+    errors += (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, *errors) as error:
+    except errors as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{name}: not a readable {kind}: {cause}") from None
 
