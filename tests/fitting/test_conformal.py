@@ -17,8 +17,8 @@ def test_a_level_exists_exactly_from_the_episodes_needed(error, needed):
 @pytest.mark.parametrize("episodes", [12, 60, 300])
 def test_a_new_episode_reaches_the_level_no_more_often_than_asked(episodes):
     generator = np.random.default_rng(1)
-    # The chance that a uniform value reaches a level is one less the level.
-    errors = [1 - level(generator.random(episodes), np.arange(episodes), 0.1) for _ in range(400)]
+    # The chance that a value, uniform from 1 to 2, reaches a level is 2 less the level.
+    errors = [2 - level(1 + generator.random(episodes), np.arange(episodes), 0.1) for _ in range(400)]
     assert 0.05 < np.mean(errors) <= 0.1
 
 
@@ -28,6 +28,6 @@ def test_errors_that_cluster_in_one_group_raise_the_level():
     assert (values >= level(values, clustered, 0.05)).sum() in (9, 10)
 
 
-def test_ties_do_not_fire_and_the_level_is_positive():
+def test_ties_do_not_fire_and_the_level_is_at_least_one():
     assert level(np.full(100, 4.0), np.arange(100), 0.1) > 4
-    assert level(np.full(100, -3.0), np.arange(100), 0.1) > 0
+    assert level(np.full(100, -3.0), np.arange(100), 0.1) == 1

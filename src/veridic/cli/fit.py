@@ -16,9 +16,7 @@ def fit(
     ],
     agent: Annotated[
         list[str],
-        Parameter(
-            help="NAME=COLUMNS, as names or globs with commas between; once per agent. NAME alone reads the column of that name."
-        ),
+        Parameter(help="NAME=COLUMN,GLOB,...; repeat it for each agent. NAME alone reads that column."),
     ],
     output: Annotated[Path, Parameter(name=["--output", "-o"], help="The scenario file to write.")],
     label: Annotated[str, Parameter(help="The column of the true hypothesis.")] = "label",

@@ -33,7 +33,8 @@ def guarantee(scenario: Scenario, liars: int = 0, steps: int = 0) -> Guarantee:
         if shortfall := calibration.shortfall(scenario.error, faults, steps):
             return Guarantee("none", shortfall)
         alike = f"new episodes, of up to {calibration.steps:,} steps, are like those it was fitted on"
-        return Guarantee("calibrated", f"{bound}.", (at_most, alike))
+        average = ", on average over new groups" if calibration.groups else ""
+        return Guarantee("calibrated", f"{bound}{average}.", (at_most, alike))
     inexact = [name for name, sensor in scenario.agents.items() if not sensor.is_exact]
     if inexact:
         return Guarantee(

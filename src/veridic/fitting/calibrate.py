@@ -16,6 +16,8 @@ FLOORS = (0.25, 1.0, 3.0)
 CAPS = (2.0, 4.0, 8.0, math.inf)
 # The parts of the error tried for the tests that rest on one honest agent's evidence.
 WITNESS_SHARES = (0.1, 0.5, 0.9, 0.0)
+# Those tests err with no liar, and on one sensor's quirk, so a large part must earn its place.
+SHARE_COST = 0.2
 # The share of episodes in which an honest agent may be suspected.
 FALSE_SUSPICION = 0.05
 # Shapes are compared on evenly spaced rows with about this many cells.
@@ -89,14 +91,14 @@ def calibrate(records: Records, units: Ints, error: float, strongest: Ints) -> S
     merits: list[tuple[float, Shape]] = []
     for floor, cap in product(FLOORS, CAPS):
         team = records.per_episode(records.team(worst, floor, cap).max(axis=1))
-        tried = set()
+        tried: set[tuple[float, float]] = set()
         for share in WITNESS_SHARES:
             shape = Shape(floor, cap, share, team, own)
             levels = shape.levels(error, units)
             # Agents that hear from few others need a witness level, so doing without is a last resort.
             if levels not in tried and (share or all(math.isinf(pair[1]) for pair in tried)):
                 tried.add(levels)
-                merits.append((forecast.merit(shape, levels, strongest), shape))
+                merits.append((forecast.merit(shape, levels, strongest) - SHARE_COST * share, shape))
     return max(merits, key=lambda entry: entry[0])[1]
 
 

@@ -32,12 +32,6 @@ FAR_BEHIND = 1.25
 
 def assign_folds(episodes: Episodes, notes: list[str]) -> Ints:
     """A fold per episode. A group stays in one fold, and every label is in at least two."""
-    sizes = np.bincount(episodes.labels, minlength=len(episodes.hypotheses))
-    if sizes.min() < 2:
-        raise InputError(
-            f"the label {episodes.hypotheses[sizes.argmin()]!r} has {sizes.min()} of the episodes, and needs "
-            "two: one to learn from and one to check; correct the label, record more, or cut with --length"
-        )
     _, firsts, groups = np.unique(episodes.groups, return_index=True, return_inverse=True)
     # Dealing the groups in order of label spreads those that have only one.
     folds = (np.argsort(np.lexsort((firsts, episodes.labels[firsts]))) % FOLDS)[groups]
@@ -51,8 +45,8 @@ def assign_folds(episodes: Episodes, notes: list[str]) -> Ints:
             confined.append(name)
     if confined and len(firsts) > 1:
         notes.append(
-            f"Too few groups show {listing(confined)}, so these labels were checked within a group: "
-            "expect more errors on them in a new one."
+            f"Checked only within a group, since too few groups show them: {listing(map(repr, confined))}. "
+            "Expect more errors on these labels in a new group."
         )
     return folds
 
@@ -108,7 +102,7 @@ class Trial:
 def try_candidate(
     candidate: Candidate, readings: Readings, episodes: Episodes, folds: Ints, leader: Trial | None = None
 ) -> Trial | None:
-    """Score it on every fold, or return None once the folds so far put it far behind `leader`."""
+    """Score it on every fold, or return None once it is far behind `leader` or, if slow, not ahead."""
     scores = np.empty((len(readings.values), len(episodes.hypotheses)))
     for fold in np.unique(folds):
         held, done = folds == fold, folds <= fold
@@ -118,8 +112,10 @@ def try_candidate(
         if leader and not done.all() and done.sum() >= RACE_EPISODES:
             ours = _best_use(scores[episodes.per_row(done)], episodes[done]).losses
             theirs = _best_use(leader.scores[episodes.per_row(done)], episodes[done]).losses
-            if ours.mean() > FAR_BEHIND * theirs.mean() and _clearly_less(theirs, ours, 3):
+            behind = ours.mean() > FAR_BEHIND * theirs.mean() and _clearly_less(theirs, ours, 3)
+            if behind or (candidate.slow and ours.mean() > theirs.mean() - LEAST_GAIN):
                 return None
+            leader = leader if candidate.slow else None
     return Trial(candidate, readings, scores, _best_use(scores, episodes))
 
 

@@ -8,6 +8,8 @@ from veridic.arrays import Floats, Ints
 
 # The level clears the highest value that must not fire, by more than rounding in a sum could add.
 CLEARANCE = 1e-4
+# On easy data any level would do, but odds of less than e to 1 should not rule a hypothesis out.
+LEAST_LEVEL = 1.0
 
 
 def episodes_needed(error: float) -> int:
@@ -33,6 +35,4 @@ def level(values: Floats, groups: Ints, error: float, fitted: int = 1) -> float:
         if rates.mean() + rates.std() / math.sqrt(max(len(rates) - 1, 1)) > error:
             break
         count += 1
-    # A level of 0 or less would rule hypotheses out before any evidence.
-    highest = max(float(values[order[count]]), 0.0)
-    return float(f"{highest * (1 + CLEARANCE) + CLEARANCE:.6g}")
+    return max(float(f"{values[order[count]] * (1 + CLEARANCE):.6g}"), LEAST_LEVEL)

@@ -135,6 +135,8 @@ def find_episodes(
     if not known.all():
         notes.append(f"{lengths[~known].sum():,} rows without a label, episode or group were left out.")
     changing = not episode or not _changes(runs[known, 1:]).all()
+    if changing and episode:
+        notes.append("The label changes within episodes, so they were cut into windows of one label.")
     return replace(found[known], windowed=changing)
 
 
@@ -175,6 +177,24 @@ def cut(episodes: Episodes, length: int | None) -> Episodes:
         first_rows=windows.first_rows + positions(counts) * length,
         lengths=np.minimum(windows.lengths, length),
         windowed=episodes.windowed or counts.max() > 1,
+    )
+
+
+def require_two_each(table: Table, column: str, episodes: Episodes) -> None:
+    """Every label needs an episode to learn from and another to check. A lone one is often a typing slip."""
+    sizes = np.bincount(episodes.labels, minlength=len(episodes.hypotheses))
+    rare = sizes.argmin()
+    if sizes[rare] >= 2:
+        return
+    place = table.name
+    for row in episodes.first_rows[episodes.labels == rare]:
+        for batch in table.batches([], [column]):
+            if 0 <= row < len(batch):
+                place = batch.place(row, column)
+            row -= len(batch)
+    raise InputError(
+        f"{place}: the label {episodes.hypotheses[rare]!r} is in {sizes[rare]} of the episodes, and needs two; "
+        "correct it, record more, leave it out with --where, or cut shorter episodes with --length"
     )
 
 

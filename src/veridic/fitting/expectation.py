@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from veridic.arrays import Floats, Ints
+from veridic.arrays import Bools, Floats, Ints
 from veridic.engine.run import run
 from veridic.fitting.calibrate import Forecast, Shape
 from veridic.fitting.conformal import episodes_needed
@@ -55,7 +55,7 @@ def rehearse(
             best,
             moments,
             best == episodes.labels[:, None],
-            np.mean([bool(one.suspects) for one in outcomes]),
+            sum(bool(one.suspects) for one in outcomes) / len(best),
         )
 
     best, moments, right, suspected = play(NOBODY)
@@ -101,6 +101,11 @@ def by_group(shape: Shape, episodes: Episodes, error: float) -> dict[str, float]
     lost = _lost_elsewhere(shape, episodes.groups, episodes.groups, error)
     rates = {episodes.group_names[group]: float(lost[episodes.groups == group].mean()) for group in groups}
     return {name: rate for name, rate in rates.items() if not math.isnan(rate)}
+
+
+def by_label(lost: Bools, episodes: Episodes) -> dict[str, float]:
+    rates = np.bincount(episodes.labels, lost) / np.bincount(episodes.labels)
+    return dict(zip(episodes.hypotheses, rates.tolist(), strict=True))
 
 
 def curve(records: Records, shape: Shape, units: Ints, asked: float) -> list[Point]:

@@ -35,6 +35,7 @@ class Candidate:
     """A way to fit a sensor."""
 
     family: ClassVar[str]
+    slow: ClassVar[bool] = False
 
     @property
     def description(self) -> str:
@@ -156,6 +157,7 @@ class Components(Candidate):
     """A Gaussian mixture per hypothesis."""
 
     family = "mixture"
+    slow = True
 
     size: int
 
@@ -179,6 +181,7 @@ class States(Candidate):
     """A hidden-Markov model per hypothesis, which starts in its stationary law."""
 
     family = "hidden-markov"
+    slow = True
 
     size: int
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
+from threadpoolctl import threadpool_limits
 
 from veridic import tables
 from veridic.engine.job import teams
@@ -17,7 +18,8 @@ from veridic.fitting import expectation
 from veridic.fitting.calibrate import calibrate, suspect_level
 from veridic.fitting.choice import Trial, assign_folds, choose
 from veridic.fitting.conformal import episodes_needed
-from veridic.fitting.episodes import Episodes, cut, find_episodes, sample
+from veridic.fitting.envelope import fit_envelope
+from veridic.fitting.episodes import Episodes, cut, find_episodes, require_two_each, sample
 from veridic.fitting.families import FAMILIES, LADDERS, Candidate, Estimator
 from veridic.fitting.readings import is_glob, match_columns, read_agents
 from veridic.fitting.result import AgentFit, FitResult
@@ -32,11 +34,13 @@ from veridic.tables.writing import atomic
 MOST_AGENTS = 200
 # A long table is sampled down to about this many cells, within these numbers of rows.
 CELLS = 4_000_000
-ROWS = (10_000, 200_000)
+ROWS = (10_000, 100_000)
 
 Agents = Mapping[str, str | Sequence[str]] | Sequence[str]
 
 
+# The matrices are small, so a pool of BLAS threads only spins, and on a busy machine costs several times the work.
+@threadpool_limits.wrap(limits=1)
 def fit(
     data: tables.Source,
     *,
@@ -96,6 +100,7 @@ def fit(
 
         notes: list[str] = []
         episodes = cut(find_episodes(table, label, episode, group, notes), length)
+        require_two_each(table, label, episodes)
         width = max(sum(map(len, columns.values())), len(columns) * len(episodes.hypotheses))
         with at(table.name):
             _require_enough(episodes, error)
@@ -116,7 +121,7 @@ def fit(
         progress("Calibrating")
         roles = Data(episode=episode, label=label, time=time, agent=agent_column, value=value)
         trials = {name: trial for name, (trial, _) in choices.items()}
-        scenario = _scenario(trials, episodes, faults, error, roles)
+        scenario = _scenario(trials, episodes, folds, faults, error, roles)
         result = _calibrated(scenario, choices, episodes, folds, group, notes)
         if temporary:
             result.scenario.save(temporary)
@@ -153,9 +158,12 @@ def _ladders(models: Any) -> list[list[Candidate]]:
 def _check_output(output: str | PathLike[str], data: tables.Source, ladders: list[list[Candidate]]) -> None:
     if any(isinstance(ladder[0], Estimator) for ladder in ladders):
         raise InputError("output: a scikit-learn classifier exists only in Python, so it cannot be saved")
-    for source in data if isinstance(data, list | tuple) else [data]:
-        if isinstance(source, str | PathLike) and Path(source).resolve() == Path(output).resolve():
-            raise InputError(f"{output}: the scenario would overwrite the data; choose another output file")
+    path, sources = Path(output), data if isinstance(data, list | tuple) else [data]
+    named = any(isinstance(one, str | PathLike) and Path(one).resolve() == path.resolve() for one in sources)
+    if named or (path.is_file() and path.suffix.lower() not in ("", ".toml")):
+        raise InputError(
+            f"{output}: this file may hold data, so fit will not overwrite it; name a .toml file"
+        )
 
 
 def _require_enough(episodes: Episodes, error: float) -> None:
@@ -169,7 +177,7 @@ def _require_enough(episodes: Episodes, error: float) -> None:
 
 
 def _scenario(
-    trials: Mapping[str, Trial], episodes: Episodes, faults: int, error: float, roles: Data
+    trials: Mapping[str, Trial], episodes: Episodes, folds: np.ndarray, faults: int, error: float, roles: Data
 ) -> Scenario:
     """The chosen models, fitted on all the episodes."""
     agents, chains = {}, {}
@@ -177,8 +185,9 @@ def _scenario(
         sensor, chain = trial.candidate.fit(trial.readings, episodes)
         if chain:
             chains[name] = chain
+        sensor = replace(sensor, envelope=fit_envelope(trial.readings, episodes, folds))
         agents[name] = replace(
-            sensor, chain=name if chain else None, temper=trial.use.temper, clip=trial.use.clip
+            sensor, chain=name if chain else None, exact=False, temper=trial.use.temper, clip=trial.use.clip
         )
     return Scenario(
         hypotheses=episodes.hypotheses, faults=faults, error=error, data=roles, chains=chains, agents=agents
@@ -236,6 +245,7 @@ def _calibrated(
         expected=expected,
         agents=agents,
         by_group=expectation.by_group(shape, episodes, scenario.error) if groups > 1 else {},
+        by_label=expectation.by_label(shape.loses(witness, level), episodes),
         curve=expectation.curve(records, shape, units, scenario.error),
         confusion=confusion,
         notes=notes + expectation.warnings(calibration, expected),

@@ -64,6 +64,8 @@ class FitResult(Result, kw_only=True):
     agents: dict[str, AgentFit]
     by_group: dict[str, float]
     """Each group's `ruled_out`, at levels set on the other groups."""
+    by_label: dict[str, float]
+    """Each label's `ruled_out`. Only their mean over the episodes is calibrated."""
     curve: list[Point]
     confusion: list[list[float]]
     """Episodes by true label (rows) and best guess (columns), each shared out among the agents."""
@@ -120,9 +122,8 @@ class FitResult(Result, kw_only=True):
             Text(self.coverage),
         ]
         if self.by_group:
-            worst_first = sorted(self.by_group.items(), key=lambda entry: -entry[1])
-            rates = listing((f"{name} {rate:.1%}" for name, rate in worst_first), 6)
-            parts.append(Text(f"Groups differ. Each one's error, at levels set on the others: {rates}."))
+            parts.append(Text(f"Error by group, at levels set on the others: {_worst_first(self.by_group)}."))
+        parts.append(Text(f"Error by label: {_worst_first(self.by_label)}."))
         return Group(*parts, *(Text(f"Note: {note}") for note in self.notes))  # type: ignore[arg-type]
 
     def _figures(self) -> list[list[object]]:
@@ -142,3 +143,8 @@ class FitResult(Result, kw_only=True):
             *rows,
             ["median steps to a decision", None if expected.steps is None else f"{expected.steps:g}"],
         ]
+
+
+def _worst_first(rates: dict[str, float]) -> str:
+    ranked = sorted(rates.items(), key=lambda entry: -entry[1])
+    return listing((f"{name} ({rate:.1%})" for name, rate in ranked), 5)

@@ -37,7 +37,7 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
             raise InputError("floor: must be finite")
 
     def shortfall(self, error: float, faults: int, steps: int) -> str | None:
-        """Why it does not cover a run with these settings whose longest episode has `steps`, if it does not."""
+        """Why it does not cover a run whose longest episode has `steps`, if it does not."""
         if error < self.error or faults != self.faults:
             return (
                 f"The thresholds were calibrated for error = {self.error:g} and faults = {self.faults}; "

@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+import msgspec
 import numpy as np
 
 from veridic.arrays import Floats, Ints
@@ -26,7 +27,7 @@ class Classifier(Sensor, frozen=True):
     estimator: Any
     training_prior: Any = None
     """The class shares that it was trained on, by which its probabilities are divided; equal by default."""
-    symbols: dict[str, list[str]] = {}
+    symbols: dict[str, list[str]] = msgspec.field(default_factory=dict)
     """The symbols of each column of text. Any other symbol is a gap."""
     gaps: bool = False
     """Whether the estimator fills gaps itself, as a pipeline with an imputer does."""
@@ -44,7 +45,7 @@ class Classifier(Sensor, frozen=True):
             raise InputError("training_prior: every share must be positive")
         return ClassifierModel(self, order, shares)
 
-    def _class_order(self, hypotheses: list[str]) -> list[int | None]:
+    def _class_order(self, hypotheses: list[str]) -> list[int]:
         scoring = hasattr(self.estimator, "predict_proba") or hasattr(self.estimator, "decision_function")
         if not scoring or not hasattr(self.estimator, "classes_"):
             raise InputError("expected a fitted classifier with predict_proba or decision_function")
@@ -52,7 +53,7 @@ class Classifier(Sensor, frozen=True):
         order = [match_symbol(name, classes) for name in hypotheses]
         if None in order:
             raise InputError(f"its classes ({listing(classes)}) lack {hypotheses[order.index(None)]!r}")
-        return order
+        return [index for index in order if index is not None]
 
 
 def accepts_gaps(estimator: Any) -> bool:
@@ -66,7 +67,7 @@ class ClassifierModel(Model):
     can_sample = False
     open_symbols = True
 
-    def __init__(self, sensor: Classifier, order: list[int | None], shares: Floats) -> None:
+    def __init__(self, sensor: Classifier, order: list[int], shares: Floats) -> None:
         self.estimator, self.order, self.log_shares = sensor.estimator, order, np.log(shares)
         self.laws, self.codes = len(order), sensor.codes
         self.features = [str(name) for name in getattr(self.estimator, "feature_names_in_", ())]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+import msgspec
 import numpy as np
 
 from veridic.arrays import Floats, Ints
@@ -25,7 +26,7 @@ class Linear(Sensor, frozen=True, kw_only=True):
     kind: ClassVar[str] = "linear"
     exact_by_default: ClassVar[bool] = False
 
-    symbols: dict[str, list[str]] = {}
+    symbols: dict[str, list[str]] = msgspec.field(default_factory=dict)
     """The symbols of each column of text."""
     quantiles: Any = None
     """Per column of numbers, evenly spaced quantiles. With them, the features are normal scores."""
