@@ -116,6 +116,7 @@ def banded_lines(
         base.mark_line(aria=False).encode(y, color=colour, strokeDash=dashes, tooltip="name:N"),
     ]
     if dots:
+        layers.append(base.mark_rule(aria=False).encode(low, y2="high:Q", color=colour))
         layers.append(
             base.mark_point(size=36, opacity=1, filled=True).encode(
                 y, color=colour, tooltip=["name:N", "value:Q"]

@@ -34,7 +34,7 @@ class Canvas(NamedTuple):
         return cls(-0.5, -0.5, grid.width, grid.height, True, side)
 
     @classmethod
-    def of_square(cls, agents: int, roamed: bool = False, side: int = SIDE) -> "Canvas":
+    def of_square(cls, agents: int, roamed: bool = False) -> "Canvas":
         """The unit square. A few agents that stay where they are put need little room."""
         margin = 0.02 if roamed else 0.1
         return cls(
@@ -43,7 +43,7 @@ class Canvas(NamedTuple):
             1 + 2 * margin,
             1 + 2 * margin,
             False,
-            side if roamed else min(side, 200 + 12 * agents),
+            SIDE if roamed else min(SIDE, 200 + 12 * agents),
         )
 
     @property

@@ -21,17 +21,17 @@ OTHERS = "range of the others"
 class Lines:
     """The hypotheses that get a line. A *cell* is an option of a question, numbered question × m + option."""
 
-    def __init__(self, space: Space, episode: Episode, truth: Ints, pushed: Ints) -> None:
-        """`truth` [Q] is -1 if it is unknown, and `pushed` [k, Q] holds the hypotheses that liars argue for."""
-        self.space, known = space, bool(truth[0] >= 0)
+    def __init__(self, space: Space, episode: Episode, truth: Ints | None, pushed: Ints) -> None:
+        """`pushed` [k, Q] holds the hypotheses that liars argue for."""
+        self.space = space
         guesses = Counter(agent.decision or agent.best for agent in episode.honest.values())
-        self.notable = [space.name(truth)] if known else []
+        self.notable = [] if truth is None else [space.name(truth)]
         """The truth, and then the honest agents' conclusions, the commonest first."""
         self.notable += [name for name, _ in guesses.most_common(MOST_LINES)]
         answers = np.array([space.parse(name) for name in self.notable])
         starts = np.arange(space.questions) * space.options
         self.cells, self.others = self._choose(starts + answers, starts + pushed)
-        self.true = np.isin(self.cells, starts + answers[0]) & known
+        self.true = np.isin(self.cells, starts + answers[0]) & (truth is not None)
         names = [self._name(cell) for cell in self.cells.tolist()]
         marked = labels(
             (f"{name} (true)" if true else name for name, true in zip(names, self.true, strict=True)),

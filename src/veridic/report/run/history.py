@@ -1,6 +1,7 @@
 """One episode, played again and thinned as it goes, so that memory does not grow with its length."""
 
 from collections import defaultdict
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,10 @@ class History:
     ) -> None:
         self.scenario, self.episode, self.names = scenario, episode, names
         self.agents = np.array([scenario.setting.context.index(name) for name in names])
+        self.truth: Ints | None = None
+        # A recording's label may be none of the hypotheses.
+        with suppress(InputError):
+            self.truth = None if episode.truth is None else scenario.setting.space.parse(episode.truth)
         last_decision = max(agent.decided_at or 0 for agent in episode.honest.values())
         self.logarithmic = is_early(last_decision, episode.steps)
         spread = (np.geomspace if self.logarithmic else np.linspace)(1, episode.steps, MOST_STEPS)
@@ -74,7 +79,7 @@ class History:
     def _begin(self, batch: Batch, run: int) -> None:
         self.batch, self.run = batch, run
         pushed = batch.cast.targets[run, [kind.needs_target for kind in batch.cast.kinds]]
-        self.lines = Lines(self.scenario.setting.space, self.episode, batch.cast.truth[run], pushed)
+        self.lines = Lines(self.scenario.setting.space, self.episode, self.truth, pushed)
         self.ruled_out_at = np.zeros((len(self.agents), len(self.lines.colours)), np.int64)
 
     def _keep(self, chunk: Steps, row: int, count: int) -> None:

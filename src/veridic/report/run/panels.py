@@ -23,12 +23,11 @@ def panels(
     column: str,
     levels: dict[str, float],
     measure: str | None = None,
-    total_width: int = WIDTH + 60,
 ) -> alt.FacetChart:
     """`measure` is the axis title of a column that holds something other than beliefs."""
     levels = {name: level for name, level in levels.items() if math.isfinite(level)}
     top = HEADROOM * max([*levels.values(), 1]) if measure else 1
-    size = PanelSize.of(len(history.names), total_width)
+    size = PanelSize.of(len(history.names), WIDTH + 60)
     width = size.width
     x = steps_axis("step", history.episode.steps, history.logarithmic, ticks=width // 50)
     ticks = (
@@ -41,7 +40,7 @@ def panels(
     key = legend(history.lines.colours, symbolType="stroke", symbolStrokeWidth=3, symbolSize=200)
     colour = alt.Color("hypothesis:N", scale=scale(history.lines.colours), legend=key)
     thickness = 1.8 if measure or len(history.steps) < 100 else 1.1
-    beside = alt.expr(f"{thickness} * datum.shift")
+    beside, aside = alt.expr(f"{thickness} * datum.shift"), alt.expr("7 * datum.shift")
     course: dict[str, Any] = {"interpolate": "step-after" if measure else "linear", "aria": False}
 
     def part(name: str) -> alt.Chart:
@@ -64,18 +63,24 @@ def panels(
         .encode(x, y, color=colour, tooltip=["hypothesis:N"]),
         part("ruling")
         .mark_point(
-            shape="cross", angle=45, size=110, filled=True, opacity=1, stroke="white", strokeWidth=0.8
+            shape="cross",
+            angle=45,
+            size=110,
+            filled=True,
+            opacity=1,
+            stroke="white",
+            strokeWidth=0.8,
+            yOffset=aside,
         )
         .encode(
             x,
             y,
             color=colour,
-            yOffset=alt.value(alt.expr("7 * datum.shift")),
             tooltip=["hypothesis:N", alt.Tooltip("step:Q", title="ruled out at step")],
         ),
         part("level")
         .transform_filter(alt.datum.panel == 0)
-        .mark_text(align="left", x=3, fontSize=10, color="#555555", dy=alt.expr("7 * datum.shift"))
+        .mark_text(align="left", x=3, fontSize=10, color="#555555", dy=aside)
         .encode(y=y, text="note:N"),
     ]
     values = history[column].clip(0, top)

@@ -22,7 +22,7 @@ MOST_MARKS = 40_000
 UNDECIDED, LIAR, ANOTHER = "undecided", "liar", "decided on another"
 
 
-def figures(history: History, step: int | None, side: int = network.SIDE) -> Iterator[Figure]:
+def figures(history: History, step: int | None) -> Iterator[Figure]:
     scenario, nodes = history.scenario, history.nodes
     if not scenario.rule.talks:
         return
@@ -34,10 +34,10 @@ def figures(history: History, step: int | None, side: int = network.SIDE) -> Ite
     now = alt.param(name="frame", value=opening, bind=slider)
     places = _places(history, kept)
     if isinstance(topology, RouteTopology):
-        canvas = Canvas.of_grid(topology.grid, side)
+        canvas = Canvas.of_grid(topology.grid)
         layers, legend = _ground(history, canvas, topology)
     else:
-        canvas, legend = Canvas.of_square(len(nodes), moving, side), ""
+        canvas, legend = Canvas.of_square(len(nodes), moving), ""
         layers = [network.boxes(canvas, {"x": [0], "y": [0], "x2": [1], "y2": [1]}, network.FIELD)] * moving
 
     def at_slider(rows: pl.DataFrame) -> alt.Chart:
@@ -124,12 +124,12 @@ def _agents(history: History, steps: Ints, places: Floats) -> tuple[pl.DataFrame
 
 def _ground(history: History, canvas: Canvas, topology: RouteTopology) -> tuple[list[alt.Chart], str]:
     """The grid with the true target on it, and the words that explain them."""
-    scenario, truth = history.scenario, history.batch.cast.truth[history.run, 0]
+    scenario, truth = history.scenario, history.truth
     layers = network.ground_layers(canvas, topology.grid, topology.patrol)
     words = network.ground_words(topology.grid, topology.patrol)
     seeker = next((sensor for sensor in scenario.agents.values() if isinstance(sensor, Proximity)), None)
-    if seeker is not None and truth >= 0:
-        cells = seeker.target_cells(scenario.setting.context)[truth]
+    if seeker is not None and truth is not None:
+        cells = seeker.target_cells(scenario.setting.context)[truth[0]]
         star: dict[str, Any] = {
             "shape": network.STAR,
             "size": 520,

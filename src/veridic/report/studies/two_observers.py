@@ -65,7 +65,8 @@ def _value(result: TwoObservers) -> alt.LayerChart:
         shape="cross", angle=45, size=70, filled=True, color=INK, opacity=1
     )
     y = _number("value of information")
-    return alt.layer(_lines(rows, x, y, WHOLE), crosses.encode(x, y))
+    name = alt.Chart(published).transform_filter(f"datum.x == {runs[0]}").mark_text(align="left", dx=8, dy=6)
+    return alt.layer(_lines(rows, x, y, WHOLE), crosses.encode(x, y), name.encode(x, y, text="name:N"))
 
 
 def _convergence(result: TwoObservers) -> alt.HConcatChart:
@@ -99,7 +100,10 @@ def _channel(result: TwoObservers) -> alt.LayerChart:
 
 
 def _messages(result: TwoObservers) -> alt.LayerChart:
-    rows = [_row(one.message, one.message_bits, one.error, one.error_ci) for one in result.messages]
+    rows = [
+        _row(f"{one.message}, blocks of {one.block}", one.message_bits, one.error, one.error_ci)
+        for one in result.messages
+    ]
     sizes = sorted({one.message_bits for one in result.messages})
     extent = alt.Scale(type="log", base=2, nice=False, padding=12)
     x = alt.X("x:Q", title="bits in a message", scale=extent, axis=alt.Axis(values=sizes, format="d"))
