@@ -11,7 +11,7 @@ from veridic.compiled import inlined, kernel
 from veridic.context import Context
 from veridic.errors import InputError
 from veridic.hypotheses import Compromised
-from veridic.noise import Noise, derive
+from veridic.noise import Noise, branch, derive
 from veridic.sensors.base import Model
 from veridic.sensors.mobile import MobileSensor
 from veridic.sensors.sighting_view import (
@@ -93,9 +93,9 @@ class SightingModel(Model):
         terms = self.terms(readings, steps)
         if self.space.factored:
             return terms.reshape(len(terms), self.laws)
-        joint = np.empty((len(terms), self.laws))
-        _combine_all(terms, joint)
-        return joint
+        joint = np.empty((1, len(terms), self.laws))
+        _combine(terms.swapaxes(0, 1)[:, None], joint, np.empty(self.laws))
+        return joint[0]
 
     def sample(self, laws: Ints, steps: Ints, noise: Noise) -> Floats:
         members = self.space.members(laws.reshape(len(laws), self.space.questions))
@@ -113,9 +113,12 @@ class SightingModel(Model):
         return readings
 
     def simulate(self, keys: Keys, truth: Ints, first_step: int, out: Floats) -> None:
+        (_, runs, count, _), members = out.shape, self.space.members(truth)
+        terms = out if self.space.factored else np.empty((self.size, runs, count, 2))
         scene = self.camera, self.tracks, self.agent, self.agent_keys
-        scratch = np.empty((self.size, 2)), np.empty(0 if self.space.factored else self.laws)
-        _simulate(*scene, np.ascontiguousarray(keys), self.space.members(truth), first_step, *scratch, out)
+        _simulate(*scene, branch(keys, np.arange(first_step, first_step + count)), members, first_step, terms)
+        if not self.space.factored:
+            _combine(terms, out[0], np.empty(self.laws))
 
     @cached_property
     def sources(self) -> Bools:
@@ -187,21 +190,20 @@ def _score(
                 terms[index, other, status] = score
 
 
-@inlined
-def _combine(terms: Floats, joint: Floats) -> None:
-    """Sum each hypothesis's terms, doubling the table once per agent."""
-    joint[0] = 0.0
-    for other in range(len(terms)):
-        honest, compromised, half = terms[other, 0], terms[other, 1], np.uint64(1 << other)
-        for low in range(half):
-            joint[half + low] = joint[low] + compromised
-            joint[low] += honest
-
-
 @kernel
-def _combine_all(terms: Floats, joint: Floats) -> None:
-    for index in range(len(terms)):
-        _combine(terms[index], joint[index])
+def _combine(terms: Floats, out: Floats, joint: Floats) -> None:
+    """Sum `terms` [n, B, C, 2] into `out` [B, C, 2^n], doubling the scratch table `joint` once per agent."""
+    for run in range(out.shape[0]):
+        for offset in range(out.shape[1]):
+            joint[0] = 0.0
+            for other in range(len(terms)):
+                honest, compromised = terms[other, run, offset, 0], terms[other, run, offset, 1]
+                half = np.uint64(1 << other)
+                for low in range(half):
+                    joint[half + low] = joint[low] + compromised
+                    joint[low] += honest
+            for hypothesis in range(len(joint)):
+                out[run, offset, hypothesis] = joint[hypothesis]
 
 
 @kernel
@@ -214,33 +216,22 @@ def _simulate(
     members: Bools,
     first: int,
     terms: Floats,
-    joint: Floats,
-    out: Floats,
 ) -> None:
-    """`terms` and `joint` are scratch, and `joint` is empty for the factored form."""
-    terms[agent, 0], terms[agent, 1] = 0.0, -np.inf
-    for run in range(len(keys)):
-        for offset in range(out.shape[2]):
+    """Fill `terms` [n, B, C, 2], given the key [B, C] of each run's step."""
+    for other in range(len(terms)):
+        for offset in range(keys.shape[1]):
             step = first + offset
-            own, key = _place(tracks, 2 * agent, step), derive(keys[run], step)
+            own = _place(tracks, 2 * agent, step)
+            assigned, alternative = _place(tracks, 2 * other, step), _place(tracks, 2 * other + 1, step)
             view = view_from(camera, own[0], own[1])
-            for other in range(len(terms)):
+            for run in range(len(keys)):
+                honest, compromised = 0.0, -np.inf
                 if other != agent:
-                    assigned, alternative = (
-                        _place(tracks, 2 * other, step),
-                        _place(tracks, 2 * other + 1, step),
-                    )
                     row, column = alternative if members[run, other] else assigned
-                    seen = draw_sighting(camera, view, row, column, derive(key, names[other]))
-                    terms[other, 0] = log_chance(camera, view, assigned[0], assigned[1], seen)
-                    terms[other, 1] = log_chance(camera, view, alternative[0], alternative[1], seen)
-            if len(joint):
-                _combine(terms, joint)
-                for hypothesis in range(len(joint)):
-                    out[0, run, offset, hypothesis] = joint[hypothesis]
-            else:
-                for other in range(len(terms)):
-                    out[other, run, offset, 0], out[other, run, offset, 1] = terms[other, 0], terms[other, 1]
+                    seen = draw_sighting(camera, view, row, column, derive(keys[run, offset], names[other]))
+                    honest = log_chance(camera, view, assigned[0], assigned[1], seen)
+                    compromised = log_chance(camera, view, alternative[0], alternative[1], seen)
+                terms[other, run, offset, 0], terms[other, run, offset, 1] = honest, compromised
 
 
 @kernel

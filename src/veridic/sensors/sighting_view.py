@@ -80,7 +80,7 @@ def _blurred(camera: Camera, low: int, high: int, centre: int, draw: float) -> i
     return low
 
 
-@kernel
+@inlined
 def draw_sighting(camera: Camera, view: View, row: int, column: int, key: np.uint64) -> int:
     """The cell at which a UAV in this row and column is seen, or NOTHING."""
     chance = uniform(key)
