@@ -32,6 +32,7 @@ _HOMES = {
     "from_hmmlearn": "sensors.imported",
     "keygen": "live.keys",
     "load": "scenario",
+    "plan": "analysis.plan",
     "reproduce": "studies",
     "run": "engine.run",
     "score": "hmm.scoring",

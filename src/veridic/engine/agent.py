@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from itertools import compress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -11,9 +10,10 @@ import numpy as np
 from veridic.arrays import Bools, Floats, Ints
 from veridic.compiled import specialise
 from veridic.engine import agent_saving
-from veridic.engine.agent_mail import PlainMail, RecordMail, Seat, Signer
+from veridic.engine.agent_mail import PlainMail, RelayMail, Seat, relayed_origins
 from veridic.engine.agent_readings import Reader
-from veridic.engine.agent_wire import Refused, Wire
+from veridic.engine.agent_records import RecordMail
+from veridic.engine.agent_wire import Notary, Refused, Signer, Wire
 from veridic.engine.guarantee import Guarantee, guarantee
 from veridic.engine.job import Job
 from veridic.errors import InputError, at
@@ -70,7 +70,7 @@ class Agent:
     Args:
         scenario: A `Scenario`, a file, or the name of a bundled example. Every member needs the same.
         name: Which of its agents this is.
-        keys: A `Keyring`, with which `ledger` signs and checks records. Its bound against liars needs one.
+        keys: A `Keyring`, to sign and check whatever is relayed. The bound of `ledger` against liars needs one.
         mission: Separates one question from the next. Never use one twice with the same keys.
         saved: What `save` returned, to resume from.
     """
@@ -99,11 +99,7 @@ class Agent:
                 )
         self.wire, self.reader = Wire(job.scenario, self.mission), Reader(job.setting, self.index)
         self.seats = [Seat.empty(lane, self.index) for lane in job.lanes]
-        self.mail: PlainMail | RecordMail = (
-            RecordMail(job, self.seats, self.wire, keys)
-            if isinstance(self.rule, Ledger)
-            else PlainMail(job, self.seats)
-        )
+        self.mail = self._choose_mail(Notary(self.wire, keys, job.setting.agents))
         self.weights, self.listeners = _neighbours(job, self.index)
         self.steps = 0
         self.verdicts = np.tile([UNDECIDED, 0], (len(self.seats), 1))
@@ -163,7 +159,7 @@ class Agent:
             None if decision is None else int(self.verdicts[:, 1].max()),
             setting.space.name(opinion.best),
             setting.space.names(opinion.remaining),
-            sorted(compress(setting.agents, opinion.suspects.any(axis=0))),
+            sorted(setting.agents[index] for index in np.flatnonzero(opinion.suspects.any(axis=0))),
             belief,
         )
 
@@ -172,16 +168,15 @@ class Agent:
         """What may be said of the error: its `kind`, `statement` and `assumptions`."""
         scenario = self.job.scenario
         given = guarantee(scenario, 0, self.steps)
-        if given.kind != "none" and scenario.faults and self.keys is None:
+        if (given.kind != "none" or self.rule.promise()) and scenario.faults and self.keys is None:
             return Guarantee(
-                "none", "Records are not signed, so a liar could forge them; give the agents keys."
+                "none", "Nothing is signed, so a liar could speak for the others; give the agents keys."
             )
         return given
 
     def save(self) -> bytes:
         """The whole state. To survive a restart, store it before sending the message or acting on a ruling."""
-        held = self.mail.held if isinstance(self.mail, RecordMail) else []
-        return agent_saving.pack(self._arrays(), step=self.steps, records=held, **self._identity())
+        return agent_saving.pack(self._arrays(), step=self.steps, records=self.mail.held, **self._identity())
 
     # The parts of `step`, for a runtime that takes messages and readings as they come.
 
@@ -235,6 +230,13 @@ class Agent:
             )
         return Opinion(best, remaining, suspects)
 
+    def _choose_mail(self, notary: Notary) -> PlainMail | RecordMail:
+        if isinstance(self.rule, Ledger):
+            return RecordMail(self.job, self.seats, notary)
+        if self.keys is not None and relayed_origins(self.rule, self.seats[0].lane.team) is not None:
+            return RelayMail(self.job, self.seats, notary)
+        return PlainMail(self.job, self.seats)
+
     def _receive_all(self, heard: Mapping[str, bytes] | None) -> None:
         if not isinstance(heard, Mapping | None):
             raise InputError(f"heard: expected messages by the sender's name, not a {type(heard).__name__}")
@@ -246,8 +248,11 @@ class Agent:
             except Refused as refusal:
                 self.refused[sender] = str(refusal)
 
+    def _inboxes(self) -> list[Inbox]:
+        return self.mail.take(self.weights)
+
     def _update(self, now: int, log_likelihood: Floats) -> None:
-        inboxes = self.mail.take(self.weights)
+        inboxes = self._inboxes()
         for seat, scores, inbox, verdict in zip(
             self.seats, log_likelihood, inboxes, self.verdicts, strict=True
         ):
@@ -263,9 +268,10 @@ class Agent:
             me = seat.me._replace(step=first)
             _alone(self.rule.step)(seat.lane.setup, me, scores, seat.inbox([], []), seat.sending, verdict)
         self.steps = first + log_likelihood.shape[1] - 1
+        self._publish()
 
     def _publish(self) -> None:
-        self.mail.publish([seat.sending for seat in self.seats])
+        self.mail.publish([seat.sending for seat in self.seats], self.steps)
 
     def _identity(self) -> dict[str, Any]:
         signed = self.keys is not None
@@ -280,9 +286,7 @@ class Agent:
     def _restore(self, data: bytes) -> None:
         saved = agent_saving.unpack(data, self._arrays(), **self._identity())
         self.steps = saved.step
-        for origin, kept in enumerate(saved.records):
-            if kept and isinstance(self.mail, RecordMail):
-                self.mail.hold(origin, kept)
+        self.mail.restore(saved.records)
 
 
 def _neighbours(job: Job, agent: int) -> tuple[dict[int, float], list[int]]:

@@ -1,26 +1,25 @@
 """Between messages and a rule's arrays: what an agent has heard and not yet used, and what it has to say."""
 
-from collections.abc import Mapping
-from functools import lru_cache
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from veridic.arrays import Ints
 from veridic.engine import agent_wire as wire
-from veridic.engine.agent_wire import Mark, Message, Record, Refused, Wire
+from veridic.engine.agent_wire import Message, Notary, Record, Refused
 from veridic.engine.cast import BELIEF_TOLERANCE
 from veridic.engine.job import Job, Lane
-from veridic.rules.base import Inbox, Me
-from veridic.rules.ledger import records
-from veridic.rules.ledger.state import CONVICTED, STORIES
+from veridic.limits import STEPS
+from veridic.rules.base import Inbox, Me, Rule
+from veridic.rules.consensus import Consensus
+from veridic.rules.cusum import Cusum
+from veridic.rules.team import Team
+from veridic.rules.vote import Vote
 
-
-class Signer(Protocol):
-    """An agent's secret key, and its team's public ones."""
-
-    def require(self, name: str, team: list[str]) -> None: ...
-    def sign(self, statement: bytes) -> bytes: ...
-    def verify(self, origin: str, statement: bytes, signature: bytes) -> bool: ...
+FLAGS = (1, 2)
+Fact = tuple[int, bytes]
+"""An origin, and one thing that it has said."""
 
 
 class Seat(NamedTuple):
@@ -52,36 +51,53 @@ class Seat(NamedTuple):
 
 
 class PlainMail:
-    """For a rule whose message is its own array. Each sender's latest waits for the next step."""
+    """For a rule whose message is its own array. Each sender's latest waits for the next step.
+
+    A rule with a `block` works in rounds of that many steps, and hears only messages of its own round.
+    """
 
     def __init__(self, job: Job, seats: list[Seat]) -> None:
         self.rule, self.seats = job.rule, seats
         self.type = seats[0].sending.dtype.newbyteorder("<")
-        self.ends = np.cumsum([len(seat.sending) for seat in seats]).tolist()
-        self.size = self.ends[-1] * self.type.itemsize
+        ends = np.cumsum([0, *(len(seat.sending) for seat in seats)]).tolist()
+        self.parts, self.size = list(map(slice, ends, ends[1:])), ends[-1] * self.type.itemsize
         self.most_bytes = wire.MESSAGE_OVERHEAD + self.size
+        self.block, self.round = getattr(job.rule, "block", STEPS + 1), 0
         self.waiting: dict[int, int] = {}
         """The step of each sender's message."""
+        self.early: dict[int, Message] = {}
+        """Each sender's latest message of a round still to come."""
+        self.proofs: dict[int, dict[Fact, Record]] = {}
+        """The signatures that came with each sender's message."""
+        self.held: list[Record] = []
+        """Those that go with the agent's own."""
         self.lasting = False
         """Whether a message is heard at every step until it is replaced or forgotten."""
 
     def put(self, sender: int, message: Message) -> None:
-        if len(message.values) != self.size or message.marks or message.records:
+        if len(message.values) != self.size or message.marks:
             raise Refused("its message has the wrong shape")
         values = np.frombuffer(message.values, self.type)
-        parts = [
-            values[end - len(seat.sending) : end] for seat, end in zip(self.seats, self.ends, strict=True)
-        ]
-        if not all(map(self._is_sound, parts)):
+        if not all(self._is_sound(values[part]) for part in self.parts):
             raise Refused(f"its message holds values that {self.rule.name} cannot send")
-        if message.step >= self.waiting.get(sender, 0):
-            self.waiting[sender] = message.step
-            for seat, part in zip(self.seats, parts, strict=True):
-                seat.heard[sender] = part
+        proofs = self._check_proofs(message, values)
+        if message.step // self.block > self.round:
+            self.early[sender] = message
+        elif message.step >= self.waiting.get(sender, self.round * self.block):
+            self.waiting[sender], self.proofs[sender] = message.step, proofs
+            for seat, part in zip(self.seats, self.parts, strict=True):
+                seat.heard[sender] = values[part]
+
+    def _check_proofs(self, message: Message, values: Any) -> dict[Fact, Record]:
+        if message.records:
+            raise Refused("its message has the wrong shape")
+        return {}
 
     def _is_sound(self, values: Any) -> bool:
         top = values.max(initial=-np.inf) if values.dtype.kind == "f" else 0
         if getattr(self.rule, "sends_belief", False):
+            if top == 0 and not getattr(self.rule, "always_normalises", True):
+                return True
             return top <= BELIEF_TOLERANCE and abs(np.exp(values).sum() - 1) <= BELIEF_TOLERANCE
         return top < np.inf
 
@@ -95,136 +111,79 @@ class PlainMail:
         given = [weights[sender] for sender in senders] if self.rule.weighted else []
         return [seat.inbox(senders, given) for seat in self.seats]
 
-    def publish(self, arrays: list[Any]) -> None:
+    def publish(self, arrays: list[Any], step: int) -> None:
         """Make `arrays`, one per question, what the agent has to say."""
         self.values = b"".join(array.astype(self.type, copy=False).tobytes() for array in arrays)
+        if step // self.block > self.round:
+            self.round, self.waiting, early, self.early = step // self.block, {}, self.early, {}
+            for sender, message in early.items():
+                self.put(sender, message)
+
+    @property
+    def news(self) -> object:
+        """Changes whenever the agent has something new to say."""
+        return self.values, self.round
 
     def body(self, listener: int | None) -> dict[str, Any]:
-        return {"values": self.values}
+        return {"values": self.values, "records": self.held}
+
+    def restore(self, held: list[Record]) -> None:
+        self.held = held
 
 
-NOTHING: Mark = 0, b""
+def relayed_origins(rule: Rule, team: Team) -> Ints | None:
+    """For a rule that relays what other agents say, whose word each cell of a message is; -1 for nobody's."""
+    if isinstance(rule, Vote):
+        return team.members
+    if isinstance(rule, Cusum):
+        return np.append(np.arange(team.size).repeat(team.hypotheses), -1)
+    if isinstance(rule, Consensus):
+        return np.arange(team.size).repeat(rule.layout(team).width // team.size)
+    return None
 
 
-class RecordMail:
-    """For `ledger`. It holds each origin's newest record, or two that conflict, and fills the agent's board."""
+class RelayMail(PlainMail):
+    """For a rule with `relayed_origins`. Whatever a message says for an agent bears that agent's signature."""
 
-    def __init__(self, job: Job, seats: list[Seat], link: Wire, signer: Signer | None) -> None:
-        self.seats, self.wire, self.signer, self.names = seats, link, signer, job.setting.agents
-        self.agent, self.options, size = seats[0].me.agent, job.setting.space.options, len(self.names)
-        self.places = [
-            [(seat, member) for seat in seats if (member := int(seat.lane.setup.member_of[origin])) >= 0]
-            for origin in range(size)
-        ]
-        """Per origin, the questions on which it has something to say."""
-        self.sizes = [8 * records.ROWS * self.options * len(places) for places in self.places]
-        self.last_checkpoint = len(seats[0].lane.setup.checkpoints) - 1
-        extra = size * (wire.DIGEST_BYTES + 2 * wire.SIGNATURE_BYTES + 3 * wire.ITEM_OVERHEAD)
-        self.most_bytes = wire.MESSAGE_OVERHEAD + 2 * sum(self.sizes) + extra
-        self.held: list[list[Record]] = [[] for _ in range(size)]
-        self.marks = [NOTHING] * size
-        self.known: dict[int, list[Mark]] = {}
-        """What each peer last said that it holds."""
-        self.waiting: dict[int, dict[tuple[int, bytes], Record]] = {}
-        self._handles: list[int] = []
-        self._flaw = lru_cache(maxsize=8 * size)(self._find_flaw)
+    def __init__(self, job: Job, seats: list[Seat], notary: Notary) -> None:
+        super().__init__(job, seats)
+        self.notary, self.agent = notary, seats[0].me.agent
+        self.origins = np.hstack([relayed_origins(job.rule, seat.lane.team) for seat in seats])  # type: ignore[misc]
+        # Flags are gathered from many messages, so each is signed apart. An entry travels whole.
+        self.has_flags = self.type == np.uint8
+        self.words = 1 if self.has_flags else len(seats[0].sending) // len(job.setting.agents)
+        most_facts = 2 * self.size if self.has_flags else len(self.origins) // self.words
+        self.most_bytes += self.size + most_facts * (wire.SIGNATURE_BYTES + wire.ITEM_OVERHEAD)
 
-    def put(self, sender: int, message: Message) -> None:
-        if (
-            message.values
-            or len(message.marks) != len(self.names)
-            or len(message.records) > 2 * len(self.names)
-        ):
-            raise Refused("its message has the wrong shape")
-        news = [record for record in message.records if self._is_news(record)]
-        for flaw in filter(None, map(self._flaw, news)):
-            raise Refused(flaw)
-        self.known[sender] = message.marks
-        for record in news:
-            self.waiting.setdefault(record.origin, {})[record.checkpoint, record.values] = record
+    def _facts(self, values: Any) -> Iterator[Fact]:
+        cells = values.reshape(-1, self.words)
+        for row in np.flatnonzero(cells.any(axis=1) & (self.origins[:: self.words] >= 0)).tolist():
+            origin, place, entry = int(self.origins[row * self.words]), row.to_bytes(4, "little"), cells[row]
+            if not self.has_flags:
+                yield origin, place + entry.tobytes()
+            elif entry[0] > sum(FLAGS):
+                raise Refused(f"its message holds values that {self.rule.name} cannot send")
+            else:
+                yield from ((origin, place + bytes([flag])) for flag in FLAGS if entry[0] & flag)
 
-    def _is_news(self, record: Record) -> bool:
-        origin = record.origin
-        if origin >= len(self.names) or record.checkpoint > self.last_checkpoint:
-            raise Refused("it sent a record of no agent, or of no checkpoint")
-        if not 0 < len(record.values) == self.sizes[origin]:
-            raise Refused("it sent a record of the wrong size")
-        held = self.marks[origin][0]
-        if origin == self.agent or record.checkpoint < held:
-            return False
-        return record.checkpoint > held or record.values != self.held[origin][0].values
+    def _check_proofs(self, message: Message, values: Any) -> dict[Fact, Record]:
+        proofs = {(record.origin, record.values): record for record in message.records}
+        if proofs.keys() != set(self._facts(values)):
+            raise Refused("its entries and their signatures do not match")
+        for record in proofs.values():
+            if record.checkpoint != 1 + message.step // self.block:
+                raise Refused("it sent an entry of another round")
+            self.notary.check(record)
+        return proofs
 
-    def _find_flaw(self, record: Record) -> str | None:
-        name = self.names[record.origin]
-        if not records.is_sound(self._values(record)):
-            return f"it sent a record of {name} with values that no readings give"
-        statement = self.wire.statement(record.origin, record.checkpoint, record.values)
-        if self.signer and not self.signer.verify(name, statement, record.signature):
-            return f"it sent a record that {name} did not sign for this mission"
-        return None
-
-    def _values(self, record: Record) -> Any:
-        return np.frombuffer(record.values, "<f8").reshape(-1, records.ROWS, self.options)
-
-    def forget(self, sender: int) -> None:
-        self.known.pop(sender, None)
-
-    def take(self, weights: Mapping[int, float]) -> list[Inbox]:
-        """All news is heard as one message, since under `ledger` it does not matter who relays a record."""
-        senders = [0] if self.waiting else []
-        for origin, heard in self.waiting.items():
-            kept = self._choose(origin, list(heard.values()))
-            self.hold(origin, kept)
-            for (seat, member), values in zip(self.places[origin], self._values(kept[0]), strict=True):
-                seat.heard[0, member] = (
-                    records.copy_in(seat.lane.setup, seat.me, member, kept[0].checkpoint, values)
-                    if len(kept) == 1
-                    else CONVICTED
-                )
-        self.waiting.clear()
-        return [seat.inbox(senders, []) for seat in self.seats]
-
-    def _choose(self, origin: int, news: list[Record]) -> list[Record]:
-        """The newest record, unless some record conflicts with it or with the one held."""
-        newest = max(news, key=lambda record: record.checkpoint)
-        for other in (*self.held[origin], newest):
-            for record in news:
-                if record.checkpoint == other.checkpoint and record.values != other.values:
-                    return [other, record]
-        return [newest]
-
-    def hold(self, origin: int, kept: list[Record]) -> None:
-        self.held[origin] = kept
-        one = len(kept) == 1
-        self.marks[origin] = (kept[0].checkpoint, wire.digest(kept[0].values)) if one else (CONVICTED, b"")
-
-    def publish(self, arrays: list[Any]) -> None:
-        """Sign the agent's own record in `arrays`, one message per question, if it is a new one."""
-        places = self.places[self.agent]
-        handles = [
-            int(array[member])
-            for seat, array in zip(self.seats, arrays, strict=True)
-            if (member := seat.lane.setup.member_of[self.agent]) >= 0
-        ]
-        if handles == self._handles or not all(handles):
-            return
-        values = b"".join(
-            records.copy_out(seat.lane.setup, seat.me, member, handle).astype("<f8").tobytes()
-            for (seat, member), handle in zip(places, handles, strict=True)
-        )
-        checkpoint, self._handles = handles[0] // STORIES, handles
-        signature = (
-            self.signer.sign(self.wire.statement(self.agent, checkpoint, values)) if self.signer else b""
-        )
-        self.hold(self.agent, [Record(self.agent, checkpoint, values, signature)])
-
-    def body(self, listener: int | None) -> dict[str, Any]:
-        """Every record held, or only those that `listener` is not known to have."""
-        theirs = self.known.get(-1 if listener is None else listener) or [NOTHING] * len(self.marks)
-        lacking = [
-            record
-            for origin, (our, their) in enumerate(zip(self.marks, theirs, strict=True))
-            if our != their and our[0] >= their[0] and origin != listener
-            for record in self.held[origin]
-        ]
-        return {"marks": self.marks, "records": lacking}
+    def publish(self, arrays: list[Any], step: int) -> None:
+        checkpoint, kept = 1 + step // self.block, []
+        known = [{(record.origin, record.values): record for record in self.held}, *self.proofs.values()]
+        super().publish(arrays, step)
+        for fact in self._facts(np.frombuffer(self.values, self.type)):
+            found = (
+                proofs[fact] for proofs in known if fact in proofs and proofs[fact].checkpoint == checkpoint
+            )
+            # Whatever the rule relays came with a proof, so what has none is the agent's own.
+            kept.append(next(found, None) or self.notary.sign(self.agent, checkpoint, fact[1]))
+        self.held = kept

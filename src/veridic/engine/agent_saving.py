@@ -22,7 +22,7 @@ class Saved(msgspec.Struct):
     sizes: list[int]
     arrays: list[tuple[bytes, bytes]]
     """Of each, a bit per entry that is set unless the entry is zero, and then those entries, little-endian."""
-    records: list[list[Record]]
+    records: list[Record]
 
 
 def pack(arrays: list[Any], **fields: Any) -> bytes:

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from typing import Annotated, Any
+from functools import lru_cache
+from typing import Annotated, Any, Protocol
 
 import msgspec
 import numpy as np
@@ -27,7 +28,7 @@ class Refused(Exception):
 
 class Record(msgspec.Struct, array_like=True, frozen=True, gc=False, forbid_unknown_fields=True):
     origin: Annotated[int, msgspec.Meta(ge=0)]
-    checkpoint: Annotated[int, msgspec.Meta(ge=1)]
+    checkpoint: Annotated[int, msgspec.Meta(ge=1, le=STEPS + 1)]
     values: bytes
     signature: Annotated[bytes, msgspec.Meta(max_length=SIGNATURE_BYTES)]
 
@@ -81,10 +82,38 @@ class Wire:
             raise Refused("it is on a different mission")
         return message
 
-    def statement(self, origin: int, checkpoint: int, values: bytes) -> bytes:
-        """The bytes that a record's signature covers."""
-        place = origin.to_bytes(4, "little") + checkpoint.to_bytes(4, "little")
-        return b"veridic record" + bytes([FORMAT]) + self.mission + self.models + place + values
+
+class Signer(Protocol):
+    """An agent's secret key, and its team's public ones."""
+
+    def require(self, name: str, team: list[str]) -> None: ...
+    def sign(self, statement: bytes) -> bytes: ...
+    def verify(self, origin: str, statement: bytes, signature: bytes) -> bool: ...
+
+
+class Notary:
+    """Signs and checks the records of one mission. Without keys, every record passes."""
+
+    def __init__(self, wire: Wire, keys: Signer | None, names: list[str]) -> None:
+        self.keys, self.names = keys, names
+        self.context = b"veridic record" + bytes([FORMAT]) + wire.mission + wire.models
+        # Every neighbour relays the same records, and checking one costs as much as a whole step.
+        self._is_genuine = lru_cache(maxsize=8 * len(names))(self._verify)
+
+    def sign(self, origin: int, checkpoint: int, values: bytes) -> Record:
+        signature = self.keys.sign(self._statement(origin, checkpoint, values)) if self.keys else b""
+        return Record(origin, checkpoint, values, signature)
+
+    def check(self, record: Record) -> None:
+        if not self._is_genuine(record):
+            raise Refused(f"it sent a record that {self.names[record.origin]} did not sign for this mission")
+
+    def _verify(self, record: Record) -> bool:
+        statement = self._statement(record.origin, record.checkpoint, record.values)
+        return not self.keys or self.keys.verify(self.names[record.origin], statement, record.signature)
+
+    def _statement(self, origin: int, checkpoint: int, values: bytes) -> bytes:
+        return self.context + origin.to_bytes(4, "little") + checkpoint.to_bytes(8, "little") + values
 
 
 def models_digest(scenario: Scenario) -> bytes:

@@ -1,6 +1,7 @@
 """B runs of one rule, side by side. Simulation and replay both feed it log-likelihoods."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,15 @@ import numpy as np
 from veridic.arrays import Bools, Floats, Ints
 from veridic.engine.cast import MOST_STORIES, Attack, Cast
 from veridic.engine.job import Job, Lane
-from veridic.engine.loop import Channel, Chunk, State, loop_for
+from veridic.engine.loop import Channel, Chunk, Loop, State, loop_for
 from veridic.networks.links import Graphs, Links
 from veridic.noise import substream
 
 # A chunk of steps this large stays in the processor's cache, and still outweighs the Python around it.
 CHUNK_BYTES = 4 * 2**20
+
+# What takes the agents' steps. `swarm` puts real processes in place of the compiled loop.
+LOOP: ContextVar[Callable[[Job, Cast], Loop]] = ContextVar("loop", default=lambda job, _: loop_for(job.rule))
 
 
 class Steps(NamedTuple):
@@ -79,7 +83,7 @@ class Batch:
     ) -> None:
         self.job, self.cast, self.observer, self.names = job, cast, observer, names
         setting, network, size = job.setting, job.scenario.network, cast.size
-        self.loop = loop_for(job.rule)
+        self.loop = LOOP.get()(job, cast)
         self.attack = Attack(setting, cast)
         self.states = [new_state(lane, len(cast.keys), size) for lane in job.lanes]
         for lane, state in zip(job.lanes, self.states, strict=True):
