@@ -100,6 +100,8 @@ class Recording:
                         rows, batch.texts[self.label].codes[kept], batch.texts[self.label].labels
                     )
                 yield rows
+            if self.episode is None and pieces[-1].last >= self.steps:
+                return
 
     def _shorten(self, rows: Rows, kept: Ints) -> Rows:
         bounds = np.searchsorted(kept, [(piece.start, piece.stop) for piece in rows.pieces]).tolist()
