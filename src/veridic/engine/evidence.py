@@ -35,7 +35,7 @@ class Scorer:
         return np.empty((space.questions, rows, count, len(self.setting.agents), space.options))
 
     def score(self, readings: Readings, runs: Ints, first: Ints | int, out: Floats) -> Floats:
-        """Fill in `out` for the groups of `readings`, and pool it if asked. Each run may have its own `first`."""
+        """Fill in `out` for the groups of `readings`, and pool it if asked. `first` may be per run."""
         questions, rows, count, _, options = out.shape
         shared: dict[str | None, tuple[Group, Floats]] = {}
         for group, values in readings:

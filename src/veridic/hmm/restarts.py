@@ -1,8 +1,12 @@
-"""Forward filters for detecting a change, which restart when Page's statistic returns to zero.
+"""Forward filters for detecting a change: Page's restart, made state by state.
 
-Chen and Willett restart both filters. Here the filter of the model before the change runs on, so that it
-always gives the true law of the next reading. Then every product of likelihood ratios is a supermartingale,
-which is what bounds the time between false alarms.
+Let v(x) be the likelihood ratio of "it has changed, and the state is x" against "no change". Before each
+reading, v(x) ← max(v(x), initial(x)), and the statistic is log Σ v(x). With one state that is Page's test.
+
+Chen and Willett restart whole filters, when the statistic returns to zero. That never gathers evidence if one
+reading alone says nothing, and goes blind once a false start ends in a state that looks unchanged. They also
+restart the filter of "no change". Here it runs on and gives the true law of each reading, so Σ v(x) stays
+below the Shiryaev-Roberts statistic, which is what bounds the time between false alarms.
 """
 
 import math
@@ -13,9 +17,23 @@ from veridic.hmm.forward import step
 
 
 @inlined
-def page(statistic: float, after: float, before: float) -> float:
-    """Page's statistic, given one more reading's log-likelihood with and without the change."""
-    return 0.0 if after == -math.inf else max(statistic + (after - before), 0.0)
+def _restart(initial: Floats, predicted: Floats, log_ratio: float) -> float:
+    """Raise exp(log_ratio) · predicted to `initial`, and return the log-gain over Page's floor."""
+    kept, fresh, mass = math.exp(min(log_ratio, 0.0)), math.exp(-max(log_ratio, 0.0)), 0.0
+    for state in range(len(initial)):
+        predicted[state] = max(predicted[state] * kept, initial[state] * fresh)
+        mass += predicted[state]
+    for state in range(len(initial)):
+        predicted[state] /= mass
+    return math.log(mass)
+
+
+@inlined
+def _is_missing(log_emissions: Floats) -> bool:
+    missing = True
+    for value in log_emissions.flat:
+        missing &= value == 0
+    return missing
 
 
 @kernel
@@ -28,16 +46,19 @@ def advance_with_restarts(
     out: Floats,
     scratch: Floats,
 ) -> None:
-    """As `forward.advance`, but each filter [B, m, S + 1] ends with its statistic. `scratch` is [2 S]."""
+    """As `forward.advance`, with scores on which Page's recursion against `before` gives the statistic.
+
+    filters: [B, m, S + 1], each ending with its log Σ v(x). scratch: [2 S].
+    """
     runs, steps, hypotheses = out.shape
     states = initial.shape[1]
     for run in range(runs):
         for t in range(steps):
-            scores = out[run, t]
+            scores, present = out[run, t], not _is_missing(log_emissions[run, t])
             for h in range(hypotheses):
-                scores[h] = step(transition[h], filters[run, h, :states], log_emissions[run, t, h], scratch)
-            for h in range(hypotheses):
-                filters[run, h, states] = page(filters[run, h, states], scores[h], scores[before])
-                if h != before and filters[run, h, states] == 0:
-                    for state in range(states):
-                        filters[run, h, state] = initial[h, state]
+                predicted, log_ratio = filters[run, h, :states], filters[run, h, states]
+                gain = _restart(initial[h], predicted, log_ratio) if present and h != before else 0.0
+                scores[h] = gain + step(transition[h], predicted, log_emissions[run, t, h], scratch)
+            for h in range(hypotheses if present else 0):
+                log_ratio = max(filters[run, h, states], 0.0) + (scores[h] - scores[before])
+                filters[run, h, states] = log_ratio if scores[h] > -math.inf else -math.inf

@@ -8,8 +8,8 @@ with C_i(θ) its cost of being wrong when θ is true (their Theorem 3.1). It dec
 choices, its own among them, are the same. That is the paper's rule when n = 2 and f = 0.
 
 With richer messages each observer adds up the evidence that all sent, its own as sent too, so that all stop
-together. Against each rival it leaves out the f most favourable entries. It decides when that belief makes
-one hypothesis the choice of n - f observers, and its log-odds reach the threshold.
+together. Against each rival it leaves out the f highest and f lowest entries. It decides when that belief
+makes one hypothesis the choice of n - f observers, and its log-odds reach the threshold.
 
 A message holds an entry per observer, so choices are relayed. The first to arrive in a round stands.
 """
@@ -89,14 +89,18 @@ def _agreed_choice(setup: Setup, me: Me) -> int:
 def _trimmed_lead(setup: Setup, me: Me, candidate: int, rival: int) -> float:
     """The pooled log-odds of `candidate` against `rival`, from the entries decoded into the scratch."""
     size, options = setup.log_costs.shape
-    highest = me.scratch[(size + 1) * options :]
-    fill(highest, -math.inf)
+    extremes, faults = me.scratch[(size + 1) * options :], setup.faults
+    fill(extremes, -math.inf)
+    # Entries that have not come take the places of the lowest.
+    highest, lowest = extremes[:faults], extremes[faults : 2 * faults - me.notes[AWAITED]]
     lead = setup.code.log_prior[candidate] - setup.code.log_prior[rival]
     for row in range(size - me.notes[AWAITED]):
-        kept = keep_highest(
+        term = keep_highest(
             highest, me.scratch[row * options + candidate] - me.scratch[row * options + rival]
         )
-        lead += kept if row >= setup.faults else 0.0
+        if row >= faults:
+            term = -keep_highest(lowest, -term)
+            lead += term if row >= faults + len(lowest) else 0.0
     return lead
 
 
@@ -215,7 +219,9 @@ class Consensus(BeliefRule, frozen=True, kw_only=True):
         # The least risk that fits in a message bounds the evidence of each observer.
         setup, log_prior = self.setup(team), team.log_prior
         prior_odds = log_prior - np.log1p(-np.exp(log_prior))
-        most = prior_odds + (team.size - team.faults) * (math.log(2 ** (self.precision + 1) - 1) - prior_odds)
+        most = prior_odds + (team.size - 2 * team.faults) * (
+            math.log(2 ** (self.precision + 1) - 1) - prior_odds
+        )
         if most.min() < setup.threshold:
             return f"cannot reach its threshold with risks of {self.precision} bits; send log-odds"
         return None
@@ -238,7 +244,7 @@ class Consensus(BeliefRule, frozen=True, kw_only=True):
         return {"decision": 1, "risk": 2, "log-odds": team.hypotheses}[self.message]
 
     def layout(self, team: Team) -> Layout:
-        width, scratch = team.size * self._words(team), (team.size + 1) * team.hypotheses + team.faults
+        width, scratch = team.size * self._words(team), (team.size + 1) * team.hypotheses + 2 * team.faults
         return Layout(rows=1, width=width, notes=ENTRIES + width, scratch=scratch, message_type=np.int32)
 
     def bits(self, team: Team, messages: Ints, notes: Ints) -> Floats:

@@ -5,7 +5,7 @@ Against the hypothesis `before`, each agent keeps for every other θ
     W(θ) ← max(0, W(θ) + log p(y_t | θ) - log p(y_t | before)),
 
 and raises an alarm for θ when W(θ) is its highest and reaches h. Behind a hidden chain, θ's filter restarts
-whenever W(θ) returns to zero. Alarms are signed and relayed, and an agent decides on θ once f + 1 agents have
+too (see `hmm.restarts`). Alarms are signed and relayed, and an agent decides on θ once f + 1 agents have
 raised it (Fellouris, Bayraktar and Lai, 2018).
 
 Any f + 1 alarms include one from any n - f honest agents. With no change, the Shiryaev-Roberts sum over their
@@ -23,7 +23,6 @@ import numpy as np
 from veridic.arrays import Bools, Bytes, Floats, Ints
 from veridic.compiled import inlined
 from veridic.errors import InputError, at
-from veridic.hmm.restarts import page
 from veridic.hypotheses import Space
 from veridic.rules.base import UNDECIDED, Inbox, Layout, Me, Rule
 from veridic.rules.ledger import INDEX_BITS, SIGNATURE_BITS
@@ -41,6 +40,12 @@ class Setup(NamedTuple):
     level: float
     """h"""
     faults: int
+
+
+@inlined
+def page(statistic: float, after: float, before: float) -> float:
+    """Page's statistic, given one more reading's log-likelihood with and without the change."""
+    return 0.0 if after == -math.inf else max(statistic + (after - before), 0.0)
 
 
 @inlined

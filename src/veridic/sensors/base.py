@@ -144,7 +144,17 @@ class DelegatingModel(Model):
         """Laws that score a spread of probe readings alike are taken to be the same."""
         if not self.can_sample:
             return super().law_classes()
+        return equal_rows(self._probe().T)
+
+    def coordinates(self) -> Floats:
+        """The laws' shares of the likelihood of each probe, which keep any linear relation between them."""
+        if not self.can_sample:
+            return super().coordinates()
+        scores = np.unique(self._probe(), axis=0)
+        return np.exp(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)).T
+
+    def _probe(self) -> Floats:
         laws = np.arange(self.laws).repeat(max(4, min(PROBES_PER_LAW, 2**22 // self.laws**2)))
         steps = np.arange(len(laws)) + 1
         probes = self.sample(laws, steps, Noise(branch(name_keys(["probe"]), steps)))
-        return equal_rows(self.log_likelihood(probes, steps).T)
+        return self.log_likelihood(probes, steps)

@@ -1,6 +1,7 @@
 """Raghavan and Baras: two observers of one hidden chain, and the future work that they name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from veridic.engine.cast import run_keys, simulated_cast
 from veridic.engine.evidence import Simulator
 from veridic.engine.job import Inapplicable
 from veridic.limits import require_count
+from veridic.rules.consensus import Consensus
 from veridic.rules.logs import probabilities
 from veridic.scenario import Scenario, load
 from veridic.studies.two_observers_result import (
@@ -28,8 +30,8 @@ from veridic.studies.two_observers_rounds import Blocks, Outcomes, play, play_al
 PUBLISHED = {10: 0.2181, 100: 0.2115, 1000: 0.2197, 10_000: 0.2212, 100_000: 0.2198}
 MOST_TRIALS = 10**6
 FLIPS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
-# (block, the bits of a message's one number)
-SIZES = ((50, 1), (50, 2), (50, 3), (50, 7), (50, 15), (10, 7))
+# By the length of a block, the bits of a message's one number.
+PRECISIONS = {50: (1, 2, 3, 7, 15), 10: (7,)}
 BLOCKS_SHOWN = 20
 # The most runs behind a tuning, the joint filter's figures and the mean cost.
 SIDE_TRIALS = 20_000
@@ -41,7 +43,7 @@ def reproduce(*, trials: int = 100_000, seed: int = 0) -> TwoObservers:
     require_count("trials", trials, MOST_TRIALS, least=10)
     scenario, fewer = load("two-observers"), min(trials, SIDE_TRIALS)
     noisy = [scenario.replace(network={"flip": flip}) for flip in FLIPS]
-    richer = richer_scenarios(scenario, fewer, seed)
+    richer = list(_richer(scenario, fewer, seed))
     outcomes = play_all([*noisy, *richer], trials, seed)
     plain, table = outcomes[0], table_one(outcomes[0])
     missed = (plain.first_choices != plain.truth[:, None]).mean(axis=0)
@@ -106,7 +108,7 @@ def _posteriors(scenario: Scenario, log_likelihoods: Floats) -> Floats:
 def falling_cost(scenario: Scenario, trials: int, seed: int) -> Costs:
     """Equation 9: the mean of min(C₀₁ (1 - π), C₁₀ π)."""
     runs = np.arange(trials)
-    blocks = Blocks(scenario, runs, seed)
+    blocks = Blocks(scenario, scenario.rule.block, runs, seed)
     beliefs = _posteriors(
         scenario, np.array([blocks.log_likelihood(block, runs) for block in range(BLOCKS_SHOWN)])
     )
@@ -131,27 +133,27 @@ def _highest_threshold(readings: Callable[[float], float]) -> float:
     return low
 
 
-def richer_scenarios(scenario: Scenario, trials: int, seed: int) -> list[Scenario]:
-    """Each richer message in each size, tuned on runs that no reported figure uses."""
-    drawn: dict[int, Blocks] = {}
+def tuned(scenario: Scenario, message: str, precision: int, tuning: Blocks) -> Scenario:
+    """With a richer message, whose threshold is set on runs that no reported figure uses."""
 
-    def tuned(message: str, block: int, precision: int) -> Scenario:
-        def at_threshold(threshold: float) -> Scenario:
-            rule = {"message": message, "block": block, "precision": precision, "threshold": threshold}
-            return scenario.replace(rule={"name": "consensus", **rule})
+    def at_threshold(threshold: float) -> Scenario:
+        rule = Consensus(message=message, block=tuning.length, precision=precision, threshold=threshold)  # type: ignore[arg-type]
+        return scenario.replace(rule=rule)
 
-        def readings(threshold: float) -> float:
-            trying = at_threshold(threshold)
-            if block not in drawn:
-                drawn[block] = Blocks(trying, np.arange(trials), seed, "tuning")
-            try:
-                return block * float(play(trying, drawn[block]).rounds.mean())
-            except Inapplicable:  # So coarse a risk cannot express these odds.
-                return np.inf
+    def readings(threshold: float) -> float:
+        try:
+            return tuning.length * float(play(at_threshold(threshold), tuning).rounds.mean())
+        except Inapplicable:  # So coarse a risk cannot express these odds.
+            return np.inf
 
-        return at_threshold(_highest_threshold(readings))
+    return at_threshold(_highest_threshold(readings))
 
-    return [tuned(message, *size) for message in ("risk", "log-odds") for size in SIZES]
+
+def _richer(scenario: Scenario, trials: int, seed: int) -> Iterator[Scenario]:
+    for block, precisions in PRECISIONS.items():
+        tuning = Blocks(scenario, block, np.arange(trials), seed, "tuning")
+        for message, precision in product(("risk", "log-odds"), precisions):
+            yield tuned(scenario, message, precision, tuning)
 
 
 def joint_filter(scenario: Scenario, trials: int, seed: int) -> Performance:

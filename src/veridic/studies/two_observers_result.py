@@ -98,7 +98,7 @@ class TwoObservers(Result, kw_only=True):
         paper = "" if last.published is None else f" (the paper: {last.published})"
         return (
             f"The value of information is {self.value_of_information:.4f} in {self.trials:,} runs{paper}. "
-            f"The paper's rule errs in {self.consensus_error:.1%} of them, in {self.messages[0].readings:.0f} "
+            f"The paper's rule errs in {self.consensus_error:.1%}, in {self.messages[0].readings:.0f} "
             f"readings; the best message here errs in {best.error:.1%}, in {best.readings:.0f}."
         )
 

@@ -1,7 +1,7 @@
 """`consensus` a block at a time, for categorical observers of one chain who hear each other at once.
 
-Between two exchanges the rule only adds up log-likelihoods. So its own step is run at the end of each block, on
-the block's sum, and at the step after it. Readings, flips and decisions are those of `veridic.compare`.
+Between two exchanges the rule only adds up log-likelihoods. So its own step runs only at the end of a block,
+on the block's sum, and at the step after. Readings, flips and decisions are those of `veridic.compare`.
 """
 
 from collections.abc import Iterator
@@ -48,8 +48,10 @@ class Outcomes(NamedTuple):
 class Blocks:
     """Each block's log-likelihoods in some runs. They are drawn on first use, and kept for other rules."""
 
-    def __init__(self, scenario: Scenario, trials: Ints, seed: int, purpose: str = "trials") -> None:
-        self.length, setting = scenario.rule.block, scenario.setting
+    def __init__(
+        self, scenario: Scenario, length: int, trials: Ints, seed: int, purpose: str = "trials"
+    ) -> None:
+        self.length, setting = length, scenario.setting
         self.cast = simulated_cast(scenario, run_keys(seed, trials, purpose), {})
         self.sampler, self.groups = Sampler(setting, self.cast), setting.groups
         (chain,) = setting.chains.values()
@@ -113,9 +115,9 @@ def play(scenario: Scenario, blocks: Blocks) -> Outcomes:
 
 def play_all(scenarios: list[Scenario], trials: int, seed: int) -> list[Outcomes]:
     """The same runs under scenarios that differ only in rule and channel."""
-    by_length, played = {scenario.rule.block: scenario for scenario in scenarios}, []
+    lengths, played = {scenario.rule.block for scenario in scenarios}, []
     for start in range(0, trials, BATCH):
         runs = np.arange(start, min(start + BATCH, trials))
-        drawn = {length: Blocks(scenario, runs, seed) for length, scenario in by_length.items()}
+        drawn = {length: Blocks(scenarios[0], length, runs, seed) for length in lengths}
         played.append([play(scenario, drawn[scenario.rule.block]) for scenario in scenarios])
     return [Outcomes(*map(np.concatenate, zip(*parts, strict=True))) for parts in zip(*played, strict=True)]
