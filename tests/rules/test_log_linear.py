@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from oracles.baseline import (
     PERRON,
     RING,
@@ -12,6 +13,8 @@ from oracles.baseline import (
     team,
 )
 from oracles.log_linear import LogLinear
+
+import veridic
 
 
 @every_attack
@@ -37,3 +40,15 @@ def test_an_agent_that_gives_itself_no_weight_forgets_its_own_zero():
     readings[0, 0, 1] = -np.inf
     odds = log_odds(fed(team("log-linear", [1, 1], path(2), weights=[1.0]), readings))
     assert odds.tolist() == [[0.0, np.inf]]
+
+
+def test_it_follows_the_oracle_with_more_hypotheses_than_a_register_holds():
+    assert_follows(LogLinear, "log-linear", "random", hypotheses=12)
+
+
+def test_live_agents_accept_each_other_s_unnormalised_beliefs():
+    scenario = team("log-linear", [1, 1])
+    one, other = veridic.Agent(scenario, "0"), veridic.Agent(scenario, "1")
+    other.step(None, {"0": one.step(0.0)})
+    assert not other.refused
+    assert other.state.belief["true"] == pytest.approx(1 / (1 + np.exp(-0.25)))

@@ -8,6 +8,7 @@ import numpy as np
 
 from veridic.arrays import Bools, Bytes, Floats, Ints, Keys
 from veridic.compiled import inlined, specialise
+from veridic.lanes import part
 from veridic.networks.links import Graphs, is_lost, link_key
 from veridic.noise import derive
 from veridic.rules.base import Inbox, Me, Rule
@@ -85,9 +86,11 @@ class Chunk(NamedTuple):
 
 
 @inlined
-def agent_state(state: State, run: int, agent: int, now: int) -> Me:
-    values, notes, flags = state.values[run, agent], state.notes[run, agent], state.flags[run, agent]
-    return Me(agent, now, values, notes, flags, state.board[run], state.scratch)
+def agent_state(state: State, run: int, agent: int, now: Any) -> Me:
+    at = np.uint64(run), np.uint64(agent)
+    return Me(
+        agent, now, state.values[at], state.notes[at], state.flags[at], state.board[at[0]], state.scratch
+    )
 
 
 def _begin(setup: Any, state: State) -> None:
@@ -116,19 +119,22 @@ def _advance(setup: Any, state: State, channel: Channel, chunk: Chunk) -> None:
                         setup, agent_state(state, run, liar, now), claims[slot, 0], np.int64(0), ready[liar]
                     )
             links, heard = graphs.offsets[chunk.shown[row, offset] * size :], 0
+            log_likelihood, weighs = chunk.log_likelihood[row, offset], len(graphs.weights) > 0
             for turn in range(size + len(conduct)):
                 # Liars step last, so that every story is forged from the same state.
                 honest = turn < size
-                if honest and liar_slot[turn] >= 0:
+                if honest and liar_slot[np.uint64(turn)] >= 0:
                     continue
                 agent = turn if honest else channel.liars[run, turn - size]
+                at = np.uint64(agent)  # An unsigned index is not checked for counting from the end.
                 # A liar listens to nobody, so what the rule makes of its readings relays nothing.
-                low, high = links[agent], links[agent + honest]
-                inbox = Inbox(graphs.senders[low:high], graphs.weights[low:high], ready)
+                low, high = links[at], links[at + np.uint64(honest)]
+                weights = part(graphs.weights, low, high if weighs else low)
+                inbox = Inbox(part(graphs.senders, low, high), weights, ready)
                 if sifts:
                     count, story = 0, channel.story_for[agent] if stories > 1 else np.int64(0)
                     for link in range(low, high):
-                        sender = np.int64(graphs.senders[link])
+                        sender: Any = np.int64(graphs.senders[link])
                         slot = liar_slot[sender]
                         if slot >= 0 and conduct[slot, story] == MUTE:
                             continue
@@ -147,13 +153,13 @@ def _advance(setup: Any, state: State, channel: Channel, chunk: Chunk) -> None:
                             noise = derive(link_key(key, channel.agent_keys, now, sender, agent), 0)
                             garble(setup, channel.garbled[sender], noise, channel.flip)
                         channel.senders[count] = sender
-                        channel.weights[count] = graphs.weights[link] if len(graphs.weights) else 0.0
+                        channel.weights[count] = graphs.weights[link] if weighs else 0.0
                         count += 1
                     messages = channel.garbled if channel.flip > 0 else ready
-                    inbox = Inbox(channel.senders[:count], channel.weights[:count], messages)
+                    inbox = Inbox(part(channel.senders, 0, count), part(channel.weights, 0, count), messages)
                 heard += len(inbox.senders)
                 me = agent_state(state, run, agent, now)
-                decision = step(setup, me, chunk.log_likelihood[row, offset, agent], inbox, sending[agent])
+                decision = step(setup, me, log_likelihood[at], inbox, sending[at])
                 if decision >= 0 and not decided_at[agent]:
                     state.decision[run, agent], decided_at[agent] = decision, now
                     state.waiting[run] -= honest

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 from veridic.arrays import Floats
 from veridic.compiled import inlined
 from veridic.errors import InputError
+from veridic.lanes import ANY_LENGTH
 from veridic.rules.base import Inbox, Me
 from veridic.rules.belief import ACTUAL, LOCAL, conclude
 from veridic.rules.logs import accumulate
@@ -29,7 +30,7 @@ class Setup(NamedTuple):
 def step(setup: Setup, me: Me, log_likelihood: Floats, inbox: Inbox, message: Floats) -> int:
     belief, delta = me.values[ACTUAL], setup.delta
     accumulate(me.values[LOCAL], log_likelihood)
-    geometric_mean(belief, inbox)
+    geometric_mean(ANY_LENGTH, belief, inbox)
     for hypothesis in range(len(belief)):
         belief[hypothesis] = delta * log_likelihood[hypothesis] + (1 - delta) * belief[hypothesis]
     return conclude(setup, me, message)

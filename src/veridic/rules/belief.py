@@ -42,7 +42,7 @@ def update_local(me: Me, log_likelihood: Floats) -> None:
 
 @inlined
 def conclude(setup: Any, me: Me, message: Floats) -> int:
-    """Normalise the actual belief, send it and decide. If it is 0 everywhere, the local belief replaces it."""
+    """Normalise the actual belief, send it and decide. The local belief replaces one that is all 0."""
     actual = me.values[ACTUAL]
     if not normalise(actual):
         copy(me.values[LOCAL], actual)
@@ -85,7 +85,9 @@ class BeliefRule(Rule, frozen=True, kw_only=True):
     """A compiled rule defines `step`."""
 
     sends_belief: ClassVar[bool] = True
-    """Whether a message is a normalised log-belief [m]."""
+    """Whether a message is a log-belief [m]."""
+    always_normalises: ClassVar[bool] = True
+    """If not, that belief may be scaled so that its greatest entry is 1."""
 
     start: ClassVar[Any] = staticmethod(start)
     forge: ClassVar[Any] = staticmethod(forge)

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from veridic.arrays import Floats
 from veridic.compiled import inlined
+from veridic.lanes import ANY_LENGTH
 from veridic.rules.base import Inbox, Layout, Me
 from veridic.rules.belief import ACTUAL, LOCAL, conclude
 from veridic.rules.belief import start as start_beliefs
@@ -41,7 +42,7 @@ def start(setup: Setup, me: Me, message: Floats) -> None:
 def step(setup: Setup, me: Me, log_likelihood: Floats, inbox: Inbox, message: Floats) -> int:
     belief, sent = me.values[ACTUAL], me.values[SENT]
     accumulate(me.values[LOCAL], log_likelihood)
-    geometric_mean(sent, inbox)
+    geometric_mean(ANY_LENGTH, sent, inbox)
     for hypothesis in range(len(belief)):
         belief[hypothesis] = sent[hypothesis] + log_likelihood[hypothesis]
         sent[hypothesis] += setup.size * log_likelihood[hypothesis]

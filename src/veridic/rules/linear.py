@@ -13,15 +13,15 @@ from veridic.compiled import inlined
 from veridic.rules.base import Inbox, Me
 from veridic.rules.belief import ACTUAL, LOCAL, conclude
 from veridic.rules.logs import accumulate, normalise
-from veridic.rules.weighted import WeightedRule, own_weight
+from veridic.rules.weighted import ROUNDING, WeightedRule
 
 
 @inlined
 def _arithmetic_mean(belief: Floats, inbox: Inbox) -> None:
     """Replace the agent's log-belief by log Σ_j a_ij · μ_j, its own among them."""
-    own = own_weight(inbox)
+    own = 1 - inbox.weights.sum()
     for hypothesis in range(len(belief)):
-        top = mine = belief[hypothesis] if own else -math.inf
+        top = mine = belief[hypothesis] if own > ROUNDING else -math.inf
         for sender in inbox.senders:
             top = max(top, inbox.messages[sender, hypothesis])
         if top > -math.inf:

@@ -2,8 +2,11 @@
 
 from typing import ClassVar
 
+import numpy as np
+
 from veridic.arrays import Floats
 from veridic.compiled import inlined
+from veridic.lanes import Cut, blocks, load, store, zeros
 from veridic.rules.base import Inbox
 from veridic.rules.belief import BeliefRule
 
@@ -12,23 +15,15 @@ ROUNDING = 1e-12
 
 
 @inlined
-def own_weight(inbox: Inbox) -> float:
-    """a_ii: what the senders leave of 1, so the weight of a lost message falls to the listener."""
-    left = 1.0
-    for index in range(len(inbox.senders)):
-        left -= inbox.weights[index]
-    return left if left > ROUNDING else 0.0
-
-
-@inlined
-def geometric_mean(belief: Floats, inbox: Inbox) -> None:
+def geometric_mean(cut: Cut, belief: Floats, inbox: Inbox) -> None:
     """Replace the agent's log-belief by Σ_j a_ij · log μ_j, its own among them."""
-    own = own_weight(inbox)
-    for hypothesis in range(len(belief)):
-        total = own * belief[hypothesis] if own else 0.0
+    for block in range(blocks(cut, belief)):
+        total, own = zeros(cut), 1.0
         for index in range(len(inbox.senders)):
-            total += inbox.weights[index] * inbox.messages[inbox.senders[index], hypothesis]
-        belief[hypothesis] = total
+            sender, weight = inbox.senders[np.uint64(index)], inbox.weights[np.uint64(index)]
+            total, own = total + weight * load(cut, inbox.messages[np.uint32(sender)], block), own - weight
+        # With no weight of its own, the agent's -inf would give NaN.
+        store(total + own * load(cut, belief, block) if own > ROUNDING else total, belief, block)
 
 
 class WeightedRule(BeliefRule, frozen=True, kw_only=True):

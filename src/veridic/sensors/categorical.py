@@ -7,6 +7,7 @@ import numpy as np
 from veridic.arrays import Floats, Ints, Keys
 from veridic.compiled import inlined, kernel
 from veridic.context import Context, distinct_names
+from veridic.lanes import Cut, copy_row, cut
 from veridic.noise import Noise, derive, uniform
 from veridic.sensors.base import Model, Sensor, equal_rows
 
@@ -109,11 +110,14 @@ class CategoricalBank:
 
     def simulate(self, keys: Keys, laws: Ints, first_step: int, out: Floats) -> None:
         """Fill `out` [B, C, n, m] for the bank's agents, given each run's and agent's key and law [B, n]."""
-        _simulate(self.bounds, self.log_tables, self.agents, self.models, keys, laws, first_step, out)
+        bank = self.bounds, self.log_tables, self.agents, self.models
+        work = np.empty(out.shape[1]), np.empty(out.shape[1], np.uint64)
+        _simulate(cut(out.shape[3]), *bank, keys, laws, first_step, *work, out)
 
 
 @kernel
 def _simulate(
+    cut: Cut,
     bounds: Floats,
     log_tables: Floats,
     agents: Ints,
@@ -121,14 +125,19 @@ def _simulate(
     keys: Keys,
     laws: Ints,
     first: int,
+    draws: Floats,
+    symbols: Keys,
     out: Floats,
 ) -> None:
     for run in range(out.shape[0]):
         for index in range(len(agents)):
             agent, table = agents[index], log_tables[models[index]]
             key, own_bounds = keys[run, agent], bounds[models[index], laws[run, agent]]
-            for offset in range(out.shape[1]):
-                symbol = _pick(own_bounds, uniform(derive(derive(key, first + offset), 0)))
-                source, target = table[symbol], out[run, offset, agent]
-                for hypothesis in range(len(target)):
-                    target[hypothesis] = source[hypothesis]
+            # With the steps innermost, the first two loops run in vector registers.
+            for offset in range(len(draws)):
+                draws[offset], symbols[offset] = uniform(derive(derive(key, first + offset), 0)), 0
+            for bound in own_bounds:
+                for offset in range(len(draws)):
+                    symbols[offset] += np.uint64(draws[offset] > bound)
+            for offset in range(len(draws)):
+                copy_row(cut, table[symbols[offset]], out[run, offset, agent])
