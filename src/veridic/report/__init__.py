@@ -24,6 +24,7 @@ _DRAWN_BY = {
     "PlanResult": "plan",
     "Reproductions": "studies",
     "TwoObservers": "studies.two_observers",
+    "UavStudy": "studies.uav",
 }
 
 

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -102,11 +102,25 @@ def amounts(low: float, high: float, room: float = 0.05) -> dict[str, Any]:
 
 
 def banded_lines(
-    x: alt.X, y: alt.Y, names: Sequence[str], size: PanelSize, dots: bool = False, title: str | None = None
+    x: alt.X,
+    y: alt.Y,
+    names: Sequence[str],
+    size: PanelSize,
+    dots: bool = False,
+    listed: Collection[str] = (),
 ) -> alt.LayerChart:
-    """A line for each `name`, in a band from `low` to `high`. Dashes keep lines apart in grey print."""
+    """A line for each `name`, in a band from `low` to `high`. Dashes keep lines apart in grey print.
+
+    A name's look comes from its place in `names`. The legend has all of them, or those `listed`.
+    """
     base = alt.Chart(width=size.width, height=size.height).encode(x)
-    key = legend(names, title=title, symbolType="stroke", symbolStrokeWidth=2, symbolSize=600)
+    key = legend(
+        names,
+        values=[name for name in names if name in (listed or names)],
+        symbolType="stroke",
+        symbolStrokeWidth=2,
+        symbolSize=600,
+    )
     colour = alt.Color("name:N", scale=scale(colours(names)), legend=key)
     dashes = alt.StrokeDash("name:N", scale=scale(dict(zip(names, cycle(DASHES)))), legend=key)
     low = y.copy()

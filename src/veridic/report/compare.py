@@ -26,7 +26,7 @@ _MEANS = {
 class Cases:
     """The entries, by rule and *case*: an attack together with the swept values."""
 
-    def __init__(self, entries: list[Entry], most: int) -> None:
+    def __init__(self, entries: list[Entry], most: int = MOST_CASES) -> None:
         attacks, every_rule = [entry.liars for entry in entries], labels(entry.rule for entry in entries)
         every_case = dict.fromkeys(map(_case, sorted(entries, key=lambda entry: attacks.index(entry.liars))))
         self.rules, self.cases = dict(list(every_rule.items())[:MOST_RULES]), list(every_case)[:most]
@@ -55,7 +55,7 @@ def _case(entry: Entry) -> str:
 
 
 def figures(result: Comparison) -> Iterator[Figure]:
-    cases = Cases(result.results, MOST_CASES)
+    cases = Cases(result.results)
     if cases.measured:
         caption = "The share of trials in which some honest agent is wrong or still undecided. The dashed line is the "
         caption += "error allowed." + charts.BANDS + cases.note
@@ -64,10 +64,9 @@ def figures(result: Comparison) -> Iterator[Figure]:
     if not cases.measured:
         return
     yield from _sweep(result.results)
-    for name, (title, caption) in _MEANS.items():
-        caption += " Means, with 95% confidence intervals. A hollow mark is a rule shown to exceed the error allowed."
+    for name in _MEANS:
         if any(getattr(entry, f"{name}_mean") for entry in cases.measured):
-            yield Figure(name, title, caption + cases.note, _means(cases, name))
+            yield means(cases, name)
     caption = "The share of honest agents that have decided, rightly or not." + charts.BANDS + cases.note
     yield Figure("decided", "Decisions against steps", caption, _curves(cases, "decided"))
 
@@ -136,7 +135,7 @@ def _mean(entry: Entry, name: str) -> dict[str, float]:
     return {"value": value, "low": low or value, "high": high if entry.trials > 1 else value}
 
 
-def _means(cases: Cases, name: str) -> alt.FacetChart:
+def means(cases: Cases, name: str) -> Figure:
     rows = pl.DataFrame(
         {**cases.place(entry), **_mean(entry, name), "kept": not _exceeds(entry)} for entry in cases.measured
     )
@@ -164,7 +163,11 @@ def _means(cases: Cases, name: str) -> alt.FacetChart:
             color=alt.value(INK),
         ),
     )
-    return charts.side_by_side(marks, rows, cases.headings, size)
+    title, caption = _MEANS[name]
+    caption += (
+        " Means, with 95% confidence intervals. A hollow mark is a rule shown to exceed the error allowed."
+    )
+    return Figure(name, title, caption + cases.note, charts.side_by_side(marks, rows, cases.headings, size))
 
 
 def _sweep(entries: list[Entry]) -> Iterator[Figure]:

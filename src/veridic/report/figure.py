@@ -1,6 +1,7 @@
 """What every chart shares: its look, the way it carries data, and the way it shows users' names."""
 
 import math
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
@@ -16,6 +17,10 @@ PALETTE = (BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, INK)
 DASHES = ([1, 0], [7, 2], [2, 2], [8, 2, 2, 2], [4, 3])
 WIDTH, HEIGHT = 640, 240
 LONGEST_NAME = 40
+# Vega keeps groups in JavaScript objects, where these keys already mean something.
+_RESERVED = re.compile(
+    r"constructor|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|to(Locale)?String|valueOf|__\w+__"
+)
 
 _TEXT = {
     "labelFontSize": 11,
@@ -31,7 +36,7 @@ _THEME = {
     "view": {"stroke": None},
     "concat": {"spacing": 32},
     "title": {"anchor": "start", "fontSize": 14, "color": INK, "offset": 10, "subtitleColor": "#555555"},
-    "axis": {**_TEXT, "gridColor": "#EFEFEF", "domainColor": GREY, "tickColor": GREY, "labelLimit": 220},
+    "axis": {**_TEXT, "gridColor": "#EFEFEF", "domainColor": GREY, "tickColor": GREY, "labelLimit": 360},
     "axisX": {"grid": False},
     "legend": {**_TEXT, "labelLimit": 260, "symbolOpacity": 1},
     "header": {**_TEXT, "labelFontSize": 12},
@@ -95,23 +100,16 @@ def short(name: object, most: int = LONGEST_NAME) -> str:
 def labels(names: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
     """A short label for each name, distinct from the others and from those `taken`."""
     found: dict[str, str] = {}
-    # Vega keeps groups in JavaScript objects, where these keys already mean something.
-    used = {*taken, *_RESERVED}
+    used = set(taken)
     for name in dict.fromkeys(names):
         label, copy = short(name), 1
-        label += " " * (label in _RESERVED)
+        label += " " * bool(_RESERVED.fullmatch(label))
         while label in used:
             copy += 1
             label = f"{short(name)} ({copy})"
         used.add(label)
         found[name] = label
     return found
-
-
-_RESERVED = frozenset(
-    "constructor hasOwnProperty isPrototypeOf propertyIsEnumerable toLocaleString toString valueOf "
-    "__proto__ __defineGetter__ __defineSetter__ __lookupGetter__ __lookupSetter__".split()
-)
 
 
 def colours(names: Iterable[str]) -> dict[str, str]:

@@ -45,19 +45,20 @@ def figures(result: FitResult) -> Iterator[Figure]:
     caption = "How often each agent is right alone, and about how many fewer agents would decide without it."
     caption += some_of(len(agents), len(result.agents), "agents")
     yield Figure("agents", "What each agent gives", caption, apart(alone | adds))
-    if result.by_group:
-        worst = dict(sorted(result.by_group.items(), key=lambda entry: -entry[1])[:MOST_BARS])
-        chart = charts.bars(worst, "episodes with the truth ruled out", ".1%", VERMILION)
-        caption = (
-            "Each group's error, at levels set on the others. The calibration holds on average, not for each."
-        )
-        caption += some_of(len(worst), len(result.by_group), "groups")
-        yield Figure(
-            "groups",
-            "Error by group",
-            caption,
-            alt.layer(chart, *charts.threshold(result.calibration.error, "asked", "x")),
-        )
+    for kind, errors in (("label", result.by_label), ("group", result.by_group)):
+        if errors:
+            yield _errors(kind, errors, result.calibration.error)
+
+
+def _errors(kind: str, errors: dict[str, float], asked: float) -> Figure:
+    worst = dict(sorted(errors.items(), key=lambda entry: -entry[1])[:MOST_BARS])
+    chart = charts.bars(worst, "held-out episodes with the truth ruled out", ".1%", VERMILION)
+    caption = f"The calibration holds on average, and not for each {kind}." + some_of(
+        len(worst), len(errors), f"{kind}s"
+    )
+    return Figure(
+        f"{kind}s", f"Error by {kind}", caption, alt.layer(chart, *charts.threshold(asked, "asked", "x"))
+    )
 
 
 def _calibration(result: FitResult) -> alt.HConcatChart:

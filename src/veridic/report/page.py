@@ -17,7 +17,8 @@ from veridic.result import Result
 
 MOST_ROWS = 200
 LONGEST_TEXT = 2000
-LONGEST_CELL = 200
+LONGEST_CELL = 160
+MOST_LINES = 5
 
 
 def render(result: Result, figures: Sequence[Figure]) -> bytes:
@@ -57,12 +58,16 @@ def _blocks(printed: Any) -> Iterator[dict[str, Any]]:
             yield from _blocks(part)
     elif isinstance(printed, Table):
         columns = [[column.header, *column.cells][: MOST_ROWS + 1] for column in printed.columns]
-        header, *rows = ([short(cell, LONGEST_CELL) for cell in row] for row in zip(*columns, strict=True))
+        header, *rows = ([_cell(cell) for cell in row] for row in zip(*columns, strict=True))
         yield {"header": header, "rows": rows}
         if printed.row_count > MOST_ROWS:
             yield _paragraph(f"{printed.row_count - MOST_ROWS:,} more rows are in --json.")
     elif str(printed).strip():
         yield _paragraph(printed)
+
+
+def _cell(text: object) -> str:
+    return "\n".join(short(line, LONGEST_CELL) for line in str(text).splitlines()[:MOST_LINES])
 
 
 def _paragraph(text: object) -> dict[str, Any]:

@@ -3,24 +3,22 @@
 import math
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any
 
 import altair as alt
 import numpy as np
 
+from veridic.analysis.check_result import steps_text
+from veridic.analysis.plan_result import PlanResult, Routing
 from veridic.networks.grid import Grid
 from veridic.report import charts, network
 from veridic.report.figure import INK, Figure, colours, labels, scale, some_of
-
-if TYPE_CHECKING:
-    from veridic.analysis.plan_result import PlanResult
 
 SIDE = 300
 MOST_ROUTES = 50
 MOST_IN_LEGEND = 14
 
 
-def figures(result: "PlanResult") -> Iterator[Figure]:
+def figures(result: PlanResult) -> Iterator[Figure]:
     grid = Grid(result.width, result.height, result.obstacles)
     stages = {
         name: stage
@@ -34,17 +32,17 @@ def figures(result: "PlanResult") -> Iterator[Figure]:
     caption += " Small crosses are the places where the target may be." * bool(len(result.targets))
     caption += some_of(MOST_ROUTES, len(result.before.routes), "routes")
     yield Figure("routes", "Routes", caption, alt.hconcat(*maps, spacing=24))
-    steps = {
-        name: stage.predicted_steps
-        for name, stage in stages.items()
-        if math.isfinite(stage.predicted_steps or math.inf)
-    }
+    steps = {name: mean for name, stage in stages.items() if (mean := _forecast(stage))}
     if len(steps) > 1:
         caption = "The predicted mean step of the last honest decision."
         yield Figure("forecast", "Predicted steps", caption, charts.bars(steps, "steps", ",.1f"))
 
 
-def _map(result: "PlanResult", grid: Grid, name: str, stage: Any) -> alt.LayerChart:
+def _forecast(stage: Routing) -> float | None:
+    return None if stage.predicted_steps == math.inf else stage.predicted_steps
+
+
+def _map(result: PlanResult, grid: Grid, name: str, stage: Routing) -> alt.LayerChart:
     canvas, agents = network.Canvas.of_grid(grid, SIDE), labels(islice(stage.routes, MOST_ROUTES))
     rows = network.route_rows(grid, {label: np.array(stage.routes[agent]) for agent, label in agents.items()})
     key = (
@@ -56,17 +54,17 @@ def _map(result: "PlanResult", grid: Grid, name: str, stage: Any) -> alt.LayerCh
         color=alt.Color("agent:N", scale=scale(colours(agents.values())), legend=key), tooltip="agent:N"
     )
     targets = network.cell_chart(canvas, grid, np.array(result.targets, np.int64))
-    if stage.solvable is False:
-        verdict = "not solvable"
-    else:
-        verdict = (
-            f"{stage.predicted_steps:,.0f} steps"
-            if math.isfinite(stage.predicted_steps or math.inf)
-            else "no forecast"
-        )
+    steps = _forecast(stage)
+    verdict = (
+        "not solvable"
+        if stage.solvable is False
+        else f"{steps_text(steps)} steps"
+        if steps
+        else "no forecast"
+    )
     return alt.layer(
         *network.ground_layers(canvas, grid, np.array(result.patrol, np.int64)),
-        routes.mark_line(strokeWidth=2, aria=False).encode(order="order:Q"),
+        routes.mark_line(strokeWidth=1.6, aria=False).encode(order="order:Q"),
         targets.mark_point(shape="cross", angle=45, size=30, filled=True, color=INK, opacity=0.8, aria=False),
         routes.transform_filter("datum.order == 0").mark_point(
             filled=True, size=80, opacity=1, stroke="white"

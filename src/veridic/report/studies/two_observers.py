@@ -12,7 +12,7 @@ WHOLE, HALF = charts.PanelSize(460, 220), charts.PanelSize(290, 200)
 
 
 def figures(result: TwoObservers) -> Iterator[Figure]:
-    caption = "Table 1 of the paper. The net value counts only runs that disagreed at first. Crosses are the published values."
+    caption = "Table 1 of the paper. The net value counts only runs that disagreed at first."
     yield Figure("value", "The value of information", caption + charts.BANDS, _value(result))
     caption = "Figure 2 of the paper, each observer's belief in the truth along one run; and Theorem 3.2, "
     caption += f"the mean of each one's least expected cost over {result.falling_cost.runs:,} runs."
