@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache, NullCache
 from numba.extending import is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,6 +32,35 @@ def _stamp(function: FunctionType) -> str:
     return digest.hexdigest()[:12]
 
 
+class _CachePerSignature(NullCache):
+    """Numba's own cache, with separate files for each signature.
+
+    Numba keeps one index per function. Processes that compile different signatures at once can cross its
+    entries, and one entry for a class that is gone, such as a user's own, makes all of it unreadable.
+    """
+
+    def __init__(self, function: FunctionType) -> None:
+        self.function = function
+
+    def _cache(self, signature: Any) -> Any:
+        kinds = getattr(signature, "args", signature)
+        described = [(str(kind), str(getattr(kind, "instance_class", ""))) for kind in kinds]
+        namesake = FunctionType(self.function.__code__, self.function.__globals__)
+        namesake.__qualname__ = (
+            f"{self.function.__qualname__}_{hashlib.sha256(repr(described).encode()).hexdigest()[:12]}"
+        )
+        try:
+            return FunctionCache(namesake)
+        except RuntimeError:  # Neither the install folder nor the user's cache folder is writable.
+            return NullCache()
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        return self._cache(signature).load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        self._cache(signature).save_overload(signature, compiled)
+
+
 def kernel_with(*, allocates: bool = False, **options: Any) -> Callable[[F], F]:
     """Compile on first call, without the GIL. `options` go to `numba.njit`.
 
@@ -41,11 +71,11 @@ def kernel_with(*, allocates: bool = False, **options: Any) -> Callable[[F], F]:
     def compile_lazily(function: F) -> F:
         # Numba keys its cache by qualified name, and misses edits to callees in other files.
         function.__qualname__ += "_" + _stamp(cast(FunctionType, function))
-        settings = {"nogil": True, "error_model": "numpy", "_nrt": allocates, **options}
-        try:
-            return cast(F, numba.njit(cache=True, **settings)(function))
-        except RuntimeError:  # Neither the install folder nor the user's cache folder is writable.
-            return cast(F, numba.njit(**settings)(function))
+        dispatcher = numba.njit(**{"nogil": True, "error_model": "numpy", "_nrt": allocates, **options})(
+            function
+        )
+        dispatcher._cache = _CachePerSignature(cast(FunctionType, function))
+        return cast(F, dispatcher)
 
     return compile_lazily
 
