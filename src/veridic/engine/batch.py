@@ -118,7 +118,9 @@ class Batch:
 
     def chunk_length(self, rows: int) -> int:
         """The most steps to take at once with this many runs."""
-        return max(1, CHUNK_BYTES // (rows * self.job.bytes_per_step))
+        # Questions take turns, and each turn fetches its state anew, so a large state needs long turns.
+        room = max(CHUNK_BYTES, rows * self.job.bytes_per_run // 16)
+        return max(1, room // (rows * self.job.bytes_per_step))
 
     def advance(
         self,

@@ -11,8 +11,9 @@ from veridic.rules.ledger.assess import assess as assess_agent
 from veridic.rules.ledger.checkpoints import CARRIED, carried, checkpoints
 from veridic.rules.ledger.levels import find_calibrated, find_levels, mixtures
 from veridic.rules.ledger.state import (
-    HELD,
+    HANDLE,
     LIKELIHOOD,
+    NOTES,
     PEAK,
     RECORDS,
     RIVALS,
@@ -67,11 +68,12 @@ class Ledger(Rule, frozen=True, kw_only=True):
         return Layout(
             rows=ROWS,
             width=members,
-            notes=HELD + members,
-            flags=count * (members + 1) + members * options,
+            notes=NOTES,
+            # Even, so that the handles at the end are aligned.
+            flags=(count * (members + 2) + members * (options + 2) + 1) // 2 * 2,
             board=count * ((1 + team.stories) * members * (2 * options + 1) + members + RIVALS),
             scratch=2 * options + 2 * members + team.faults + RIVALS,
-            message_type=np.int64,
+            message_type=HANDLE,
         )
 
     def bits(self, team: Team, messages: Ints, notes: Ints) -> Floats:

@@ -8,13 +8,13 @@ from veridic.rules.base import Me
 from veridic.rules.ledger.calibrated import overclaims, worst_defeat
 from veridic.rules.ledger.state import (
     CONVICTED,
-    HELD,
     LIKELIHOOD,
     REMAINING,
     RULED_OUT_AT,
     STORIES,
     Setup,
     entry_at,
+    handles,
     testimony,
 )
 from veridic.rules.ledger.team_test import standing
@@ -27,7 +27,7 @@ def assess(setup: Setup, me: Me, decision: int, remaining: Bools, suspects: Bool
     Without a decision, the best guess is the remaining hypothesis (any, if none remains) that does best
     over the newest record of each member that is no proven liar. Ties go to the higher local belief.
     """
-    members, held, calibrated = len(setup.members), me.notes[HELD:], setup.calibrated
+    members, held, calibrated = len(setup.members), handles(setup, me), setup.calibrated
     entries, highest = me.scratch[:members], me.scratch[members : members + setup.faults]
     for member, agent in enumerate(setup.members):
         checkpoint, story = held[member] // STORIES, held[member] % STORIES

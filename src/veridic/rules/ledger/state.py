@@ -8,6 +8,8 @@ no difference whether the board is its own, filled from signed records, or share
 
 from typing import NamedTuple
 
+import numpy as np
+
 from veridic.arrays import Bytes, Floats, Ints
 from veridic.compiled import inlined, view
 from veridic.rules.base import Me
@@ -16,15 +18,18 @@ from veridic.rules.ledger.levels import Calibrated, Levels
 # Rows of `Me.values`: the agent's log-likelihoods less their greatest; the running maxima of its own evidence
 # and of the team statistic; the step of each ruling, or 0; and the number of witnesses.
 LIKELIHOOD, PEAK, TEAM, RULED_OUT_AT, WITNESSES, ROWS = range(6)
-# Entries of `Me.notes`: the agent's latest checkpoint; how many hypotheses remain; how many records it has
-# received; and from HELD on, a handle per member.
-LATEST, REMAINING, RECORDS, HELD = range(4)
+# Entries of `Me.notes`: the agent's latest checkpoint; how many hypotheses remain; and how many records it
+# has received.
+LATEST, REMAINING, RECORDS, NOTES = range(4)
 
 STORIES = 32
+# Narrow handles let one instruction compare many. The limit on steps allows fewer than 600 checkpoints.
+HANDLE = np.int16
 # The handle of a member that signed two records for one checkpoint. It stands for the pair, and outranks all.
-CONVICTED = 2**40
+CONVICTED = 2**15 - 1
 # The most hypotheses that the team test tries as the alternative to another.
 RIVALS = 8
+MOST_COUNTED = 255
 
 
 class Setup(NamedTuple):
@@ -67,16 +72,25 @@ def ceiling(setup: Setup, me: Me, checkpoint: int) -> Floats:
 
 
 @view
+def handles(setup: Setup, me: Me) -> Ints:
+    """[k], at the end of the flags: the handle of the newest record that the agent has of each member."""
+    return me.flags[len(me.flags) - 2 * len(setup.members) :].view(HANDLE)
+
+
+@view
 def seen(setup: Setup, me: Me, checkpoint: int) -> Bytes:
-    """[k + 1]: per member, 1 + the story whose values the agent keeps, or 0. Then 1 if any is untested."""
-    width = len(setup.members) + 1
+    """[k + 2]: per member, 1 + the story whose values the agent keeps, or 0.
+
+    Then 1 if any is untested, and how many of them favour some hypothesis, up to f+1 or MOST_COUNTED.
+    """
+    width = len(setup.members) + 2
     return me.flags[checkpoint * width : (checkpoint + 1) * width]
 
 
 @view
 def testimony(setup: Setup, me: Me, member: int) -> Bytes:
     """[m]: 1 where the member's evidence has reached the witness level, and 2 the level for one agent."""
-    first = len(setup.checkpoints) * (len(setup.members) + 1) + member * len(setup.prior)
+    first = len(setup.checkpoints) * (len(setup.members) + 2) + member * len(setup.prior)
     return me.flags[first : first + len(setup.prior)]
 
 

@@ -11,7 +11,17 @@ from veridic.compiled import inlined, kernel
 from veridic.rules.base import Me
 from veridic.rules.ledger.calibrated import pair_statistic
 from veridic.rules.ledger.levels import MIXTURE_WEIGHTS
-from veridic.rules.ledger.state import RIVALS, RULED_OUT_AT, TEAM, Setup, ceiling, entry_at, rule_out, seen
+from veridic.rules.ledger.state import (
+    MOST_COUNTED,
+    RIVALS,
+    RULED_OUT_AT,
+    TEAM,
+    Setup,
+    ceiling,
+    entry_at,
+    rule_out,
+    seen,
+)
 from veridic.rules.logs import fill, keep_highest
 
 # Log-ratios are cut to this, so that a product of terms never overflows. Less evidence is always safe.
@@ -155,12 +165,12 @@ def team_test(setup: Setup, me: Me, checkpoint: int) -> None:
     members, options = len(setup.members), len(setup.prior)
     entries, rivals = me.scratch[:members], me.scratch[members : members + RIVALS]
     standings, work = me.scratch[members + RIVALS :][:options], me.scratch[members + RIVALS + options :]
-    stories, at_hand = seen(setup, me, checkpoint), 0
+    stories = seen(setup, me, checkpoint)
+    # Unless f+1 values take sides, no term above 0 survives the trimming.
+    if stories[-1] < min(setup.faults + 1, MOST_COUNTED) and not setup.traced and not setup.calibrated.active:
+        return
     for member in range(members):
         entries[member] = entry_at(setup, checkpoint, stories[member] - 1, member) if stories[member] else -1
-        at_hand += stories[member] > 0
-    if at_hand <= setup.faults and not setup.traced and not setup.calibrated.active:
-        return
     capped = options <= RIVALS and not setup.traced and not setup.calibrated.active
     if capped:
         _update_ceiling(setup, me, checkpoint, entries, work)

@@ -8,9 +8,10 @@ from veridic.rules.base import UNDECIDED, Inbox, Me
 from veridic.rules.ledger.evidence import raise_peak
 from veridic.rules.ledger.state import (
     CONVICTED,
-    HELD,
+    HANDLE,
     LATEST,
     LIKELIHOOD,
+    MOST_COUNTED,
     PEAK,
     RECORDS,
     REMAINING,
@@ -19,6 +20,7 @@ from veridic.rules.ledger.state import (
     WITNESSES,
     Setup,
     entry_at,
+    handles,
     rule_out,
     seen,
     testimony,
@@ -68,7 +70,7 @@ def _read(setup: Setup, me: Me, log_likelihood: Floats, message: Ints) -> None:
 @inlined
 def _conflict(one: int, other: int) -> bool:
     """Whether two handles are different records for one checkpoint."""
-    return (one != other) & ((one ^ other) < STORIES)
+    return (one != other) & (HANDLE(one ^ other) < HANDLE(STORIES))
 
 
 @inlined
@@ -84,29 +86,40 @@ def _gather(setup: Setup, held: Ints, inbox: Inbox, newest: Ints) -> None:
         heard = inbox.messages[sender]
         for member in range(len(newest)):
             clash = _conflict(heard[member], newest[member]) | _conflict(heard[member], held[member])
-            newest[member] = CONVICTED if clash else newest[member]
+            newest[member] = HANDLE(CONVICTED) if clash else newest[member]
+
+
+@inlined
+def _takes_sides(likelihood: Floats) -> bool:
+    for value in likelihood:  # noqa: SIM110  Numba has no generators.
+        if value:
+            return True
+    return False
 
 
 @inlined
 def _take(setup: Setup, me: Me, member: int, checkpoint: int, story: int) -> int:
     """Keep a record's values where the agent has none from this member. Returns the oldest such checkpoint."""
-    options, at = len(setup.prior), entry_at(setup, checkpoint, story, member)
-    _testify(setup, me, member, me.board[at + options : at + 2 * options])
     oldest = checkpoint
     for older in setup.carried[checkpoint]:
         stories = seen(setup, me, older)
         if older and not stories[member]:
             stories[member], stories[len(setup.members)] = 1 + story, 1
             oldest = older
+            if stories[-1] <= setup.faults and stories[-1] < MOST_COUNTED:
+                at = entry_at(setup, older, story, member)
+                stories[-1] += _takes_sides(me.board[at : at + len(setup.prior)])
     return oldest
 
 
 @inlined
 def step(setup: Setup, me: Me, log_likelihood: Floats, inbox: Inbox, message: Ints) -> int:
     held, tests_team = (
-        me.notes[HELD:],
+        handles(setup, me),
         me.notes[REMAINING] > 1 and (setup.levels.team < math.inf or setup.traced),
     )
+    # Once the team test has nothing left to do, only the newest record of each member is ever read.
+    keeps_values, options = tests_team or setup.calibrated.active, len(setup.prior)
     copy(held, message)
     _read(setup, me, log_likelihood, message)
     _gather(setup, held, inbox, message)
@@ -117,9 +130,12 @@ def step(setup: Setup, me: Me, log_likelihood: Floats, inbox: Inbox, message: In
             held[member] = handle
             me.notes[RECORDS] += (setup.members[member] != me.agent) + (handle == CONVICTED)
             if handle != CONVICTED:
-                checkpoint = handle // STORIES
-                oldest = min(oldest, _take(setup, me, member, checkpoint, handle % STORIES))
-                newest = max(newest, checkpoint)
+                checkpoint, story = handle // STORIES, handle % STORIES
+                at = entry_at(setup, checkpoint, story, member)
+                _testify(setup, me, member, me.board[at + options : at + 2 * options])
+                if keeps_values:
+                    oldest = min(oldest, _take(setup, me, member, checkpoint, story))
+                    newest = max(newest, checkpoint)
     if tests_team:
         for checkpoint in range(newest, oldest - 1, -1):
             stories = seen(setup, me, checkpoint)
