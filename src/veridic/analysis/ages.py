@@ -6,6 +6,7 @@ import numpy as np
 
 from veridic.arrays import Bools, Ints, Keys
 from veridic.compiled import kernel
+from veridic.limits import STEPS
 from veridic.networks.contacts import ContactTopology
 from veridic.networks.links import Graphs, is_lost
 from veridic.noise import substream
@@ -14,6 +15,8 @@ from veridic.scenario import Scenario
 
 # Links are followed for this many steps. After that, the ages of the last few marks repeat.
 WINDOW, REPEATED = 4096, 16
+# Many agents are seldom in one place, so a rule that needs them to be is followed for longer.
+GATHERING_WINDOW = 2**16
 LINKS_AT_ONCE = 10**6
 
 
@@ -28,8 +31,22 @@ class Medium(NamedTuple):
 def window(scenario: Scenario, horizon: int) -> int:
     """For how many steps the links are followed. Recorded contacts do not repeat, so all of them are."""
     topology = scenario.setting.topology
-    recorded = isinstance(topology, ContactTopology)
-    return min(horizon, int(topology.steps.max(initial=1)) if recorded else WINDOW)  # type: ignore[attr-defined]
+    if isinstance(topology, ContactTopology):
+        return min(horizon, int(topology.steps.max(initial=1)))
+    return min(horizon, 2 * GATHERING_WINDOW if _needs_gatherings(scenario) else WINDOW)
+
+
+def last_horizon(scenario: Scenario) -> int:
+    """The step past which the links that were followed say nothing more."""
+    if isinstance(scenario.setting.topology, ContactTopology) and scenario.rule.talks:
+        return max(window(scenario, STEPS), scenario.simulation.steps)
+    return (
+        GATHERING_WINDOW if _needs_gatherings(scenario) and scenario.setting.topology.fixed is None else STEPS
+    )
+
+
+def _needs_gatherings(scenario: Scenario) -> bool:
+    return scenario.rule.name.startswith("sdht")
 
 
 def news(
@@ -59,7 +76,7 @@ def news(
         if quorums is None:
             _relay(*stretch, known[0], spare[0], out)
         else:
-            accumulates = not scenario.rule.name.startswith("sdht")
+            accumulates = not _needs_gatherings(scenario)
             _pool(*stretch, quorums, scenario.faults, accumulates, known, spare, out)
     followed = int(np.searchsorted(steps, last, "right"))
     if isinstance(topology, ContactTopology):

@@ -7,7 +7,7 @@ import numpy as np
 
 from veridic.analysis.check_result import CheckResult, Counterexample, Forecast, Pair
 from veridic.analysis.conditions import Failure
-from veridic.analysis.forecast import MOST_DRAWS, Forecaster
+from veridic.analysis.forecast import Forecaster
 from veridic.analysis.passage import MODELS
 from veridic.analysis.rates import Rates, rates_of
 from veridic.analysis.remedies import remedies
@@ -38,12 +38,13 @@ def check(
     """
     ready = load(scenario).replace(rule=rule, faults=faults, error=error)
     with at(ready.source):
-        refusal, case, setting = _refusal(ready), Case.of(ready), ready.setting
+        too_large, case, setting = refusal(ready), Case.of(ready), ready.setting
         verdict, truths = case.verdict(), truths_of(ready)
         tolerated, rates = case.tolerated(verdict), rates_of(setting, len(truths))
-        pairs, forecasts, obstacle = _pairs(case, rates, truths), list[Forecast](), refusal
-        if verdict.solvable is not False and not refusal:
-            forecasts, obstacle = predict(case, rates, ["silent", "fixed"] if ready.faults else ["none"])
+        pairs, forecasts, obstacle = _pairs(case, rates, truths), list[Forecast](), too_large
+        if verdict.solvable is not False and not too_large:
+            attacks = ["silent", "fixed", "none"] if ready.faults else ["none"]
+            forecasts, obstacle = predict(case, rates, attacks, ready.simulation.truth)
         fleet = isinstance(case.separation, FleetSeparation)
         result = CheckResult(
             rule=ready.rule.name,
@@ -68,7 +69,7 @@ def check(
     return result
 
 
-def _refusal(scenario: Scenario) -> str:
+def refusal(scenario: Scenario) -> str:
     """Why it is too large to run, if it is. A rule that does not apply at all is bad input."""
     try:
         Job(scenario, scenario.simulation.steps)
@@ -87,9 +88,9 @@ def truths_of(scenario: Scenario) -> Ints:
 
 
 def predict(
-    case: Case, rates: Rates, attacks: list[str], draws: int = MOST_DRAWS
+    case: Case, rates: Rates, attacks: list[str], truth: str | None = None
 ) -> tuple[list[Forecast], str]:
-    """A forecast per attack, or why there is none."""
+    """A forecast per attack, and one more of the first attack with this named `truth`; or why there is none."""
     scenario = case.scenario
     if scenario.rule.name not in MODELS:
         return [], f"Steps are predicted only for {listing(MODELS)}; `veridic compare` measures the others."
@@ -97,13 +98,15 @@ def predict(
         return [], "Steps are not predicted, since the rates of dependent sensors do not add up."
     if rates.unknown:
         names = listing(scenario.setting.agents[agent] for agent in rates.unknown)
-        return (
-            [],
-            f"The sensors of {names} do not say what readings to expect, so they have no rates, and steps are not predicted.",
-        )
+        cause = f"The sensors of {names} do not say what readings to expect"
+        return [], f"{cause}, so they have no rates, and steps are not predicted."
     try:
-        forecaster = Forecaster(scenario, case.separation, rates, truths_of(scenario))
-        return [forecaster.forecast(attack, draws) for attack in attacks], ""
+        forecaster = Forecaster(scenario, case.separation, rates)
+        forecasts = [forecaster.forecast(attack, truths_of(scenario)) for attack in attacks]
+        if truth is not None and not isinstance(case.separation, FleetSeparation):
+            forecasts.append(forecaster.forecast(attacks[0], scenario.setting.space.parse(truth)))
+            (forecasts[-1].truth,) = forecasts[-1].by_truth
+        return forecasts, ""
     except TooLong:
         return [], "Predicting the steps would take too long; `veridic compare` measures them."
 

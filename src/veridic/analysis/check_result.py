@@ -25,6 +25,11 @@ class Counterexample(msgspec.Struct):
     rival: str
     reason: str
 
+    @property
+    def sentence(self) -> str:
+        liars = f"{listing(self.liars)} {self.attack}" if self.liars else "no liar"
+        return f"with {liars} and the truth {self.truth}, {self.agent} cannot rule out {self.rival}: {self.reason}."
+
 
 class Remedy(msgspec.Struct):
     kind: str
@@ -38,7 +43,7 @@ class Pair(msgspec.Struct):
     rival: str
     sources: list[str]
     rates: list[float | None]
-    """Each source's KL rate from the truth to the rival, in nats a step; None if its sensor cannot be sampled."""
+    """Each source's KL rate from the truth to the rival, in nats a step; None if unknown."""
     team_rate: float | None
     """The sum of the rates less the 2f largest: f sources lie, and the rule drops f more."""
 
@@ -56,11 +61,15 @@ class Bottleneck(msgspec.Struct):
 class Forecast(msgspec.Struct, kw_only=True):
     liars: str
     """What `faults` agents, drawn at random, do."""
+    truth: str | None = None
+    """None for the mean over the prior."""
     steps: float
     """The mean step of the last honest decision; infinite if many runs would not finish."""
     steps_if_linked: float
     """The same, were everyone always in touch."""
     finished: float
+    """The share of its draws in which every honest agent decides by `horizon`."""
+    horizon: int
     draws: int
     by_truth: dict[str, float]
     by_agent: dict[str, float]
@@ -136,12 +145,8 @@ class CheckResult(Result, kw_only=True):
             f"Nobody can tell these apart: {listing(group)}."
             for group in self.indistinguishable[:PAIRS_SHOWN]
         ]
-        if example := self.counterexample:
-            liars = f"{listing(example.liars)} {example.attack}" if example.liars else "no liar"
-            lines.append(
-                f"Counterexample: with {liars} and the truth {example.truth}, {example.agent} cannot rule out "
-                f"{example.rival}: {example.reason}."
-            )
+        if self.counterexample:
+            lines.append(f"Counterexample: {self.counterexample.sentence}")
             for index, remedy in enumerate(self.remedies):
                 lines.append(f"{'Or' if index else 'Smallest change found'}: {remedy.change}.")
             if not self.remedies:
@@ -155,22 +160,21 @@ class CheckResult(Result, kw_only=True):
     def _forecast_lines(self) -> list[str]:
         if not self.forecasts:
             return []
-        figures = [
-            (
-                f"{steps_text(one.steps)}"
-                if math.isfinite(one.steps)
-                else f"no decision in {1 - one.finished:.0%} of runs"
-            )
-            + (" with no liar" if one.liars == "none" else f" with {one.liars} liars")
-            for one in self.forecasts
-        ]
-        main = self.forecasts[0]
-        neck = main.bottleneck
+        main, neck = self.forecasts[0], self.forecasts[0].bottleneck
+        figures = ", ".join(_forecast_text(one) for one in self.forecasts if one.truth is None)
         return [
-            f"Predicted steps to the last honest decision: {', '.join(figures)}.",
-            f"Bottleneck: {neck.cause}. Most of all, {neck.agent} waits to rule out {neck.rival} when the truth is "
-            f"{neck.truth}. With everyone always in touch it would take {steps_text(main.steps_if_linked)} steps.",
+            f"Predicted steps to the last honest decision: {figures}.",
+            *(f"With the truth {one.truth}: {_forecast_text(one)}." for one in self.forecasts if one.truth),
+            f"Bottleneck: {neck.cause}. The longest wait is {neck.agent}'s, to rule out {neck.rival} when the "
+            f"truth is {neck.truth}.",
+            f"With everyone always in touch it would take {steps_text(main.steps_if_linked)} steps.",
         ]
+
+
+def _forecast_text(forecast: Forecast) -> str:
+    unfinished = f"over {forecast.horizon:,} in {1 - forecast.finished:.0%} of runs"
+    liars = "no liar" if forecast.liars == "none" else f"{forecast.liars} liars"
+    return f"{steps_text(forecast.steps) if math.isfinite(forecast.steps) else unfinished} with {liars}"
 
 
 def steps_text(steps: float) -> str:

@@ -6,11 +6,11 @@ those here ask for more where silence would stall them.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from veridic.analysis.cuts import Cut, RelayCut, quorum_cut, timed_cut, trimming_cut
 from veridic.analysis.meetings import Meetings, Rendezvous, Timetable
-from veridic.analysis.separation import Separation
+from veridic.analysis.separation import Changes, Separation
 from veridic.analysis.teams import Budget, first, members
 from veridic.errors import listing
 
@@ -21,6 +21,7 @@ class Puzzle:
     faults: int
     separation: Separation
     meetings: Meetings
+    rule: Any
 
     @property
     def everyone(self) -> int:
@@ -203,6 +204,36 @@ def _propagation(puzzle: Puzzle, budget: Budget) -> Failure | None:
     return None
 
 
+def _consensus(puzzle: Puzzle, budget: Budget) -> Failure | None:
+    meetings, size, rule = puzzle.meetings, len(puzzle.agents), puzzle.rule
+    plain = rule.message == "decision"
+    if found := _local(puzzle, budget) if plain else _too_few(puzzle, puzzle.faults + 1, False):
+        return found
+    if meetings.complete:
+        return None
+    needed = size - puzzle.faults
+    cut = RelayCut(meetings.hears, puzzle.everyone, needed, puzzle.faults, budget).search(puzzle.everyone)
+    if cut and meetings.exhaustive:
+        reason = f"it needs the choices of {needed} agents, and gets those of {puzzle.counted(cut.sources, 'agent')}"
+        return Failure(cut.liars, cut.agent, *next(puzzle.separation.source_sets()), reason)
+    if type(meetings) is not Meetings or rule.block < size - 1:
+        raise Doubt(f"Every choice can reach everyone, but perhaps not within a block of {rule.block} steps.")
+    return None
+
+
+def _cusum(puzzle: Puzzle, budget: Budget) -> Failure | None:
+    changes = Changes(puzzle.separation, puzzle.rule.baseline(puzzle.separation.space))
+    if found := _relayed(
+        replace(puzzle, separation=changes), budget, lambda sources: puzzle.faults + 1, False
+    ):
+        return found
+    if not changes.are_named():
+        raise Doubt(
+            "Every change raises the alarm, but an agent that sees two changes alike may name the wrong one."
+        )
+    return None
+
+
 def _unknown(puzzle: Puzzle, budget: Budget) -> Failure | None:
     if found := _any_rule(puzzle, budget):
         return found
@@ -226,6 +257,14 @@ CONDITIONS = {
     "vote": Condition(_vote, "each agent has paths of honest agents from all but f of the sources"),
     "local": Condition(_local, "each agent is a source for each pair"),
     "central": Condition(_central, "each pair has an honest source"),
+    "consensus": Condition(
+        _consensus,
+        "within a block each agent hears from n-f; and each agent is a source for each pair or, with richer "
+        "messages, each pair has f+1 honest sources",
+    ),
+    "cusum": Condition(
+        _cusum, "each agent has paths of honest agents from f+1 honest sources of each change"
+    ),
     "lfrhe": Condition(_lfrhe, _TRIMMED),
     "pairwise": Condition(_trimming, _TRIMMED),
     "adaptive": Condition(_adaptive, _REACHED),

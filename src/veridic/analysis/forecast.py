@@ -18,12 +18,13 @@ from veridic.analysis.separation import FleetSeparation, Separation
 from veridic.analysis.teams import TooLong
 from veridic.arrays import Bools, Ints
 from veridic.engine.cast import run_keys
-from veridic.networks.contacts import ContactTopology
 from veridic.rules.ledger.checkpoints import checkpoints
 from veridic.scenario import Scenario
 
-FEWEST_DRAWS, PILOT_DRAWS, MOST_DRAWS = 8, 8, 256
-FIRST_HORIZON, LAST_HORIZON = 32, 10**9
+FEWEST_DRAWS, MOST_DRAWS = 8, 256
+FIRST_HORIZON = 32
+# This share of the draws may pass the horizon, and count as ending there. More make the mean meaningless.
+UNFINISHED = 0.01
 # In array operations of about a nanosecond: what a forecast aims to spend, and past which it is not made.
 USUAL_WORK, MOST_WORK = 6e8, 1e10
 # Links are the bottleneck where they take more than this share of the time.
@@ -40,57 +41,47 @@ class Draw(NamedTuple):
 
 
 class Forecaster:
-    """`truths` are the named hypotheses to average over, by their prior."""
-
-    def __init__(self, scenario: Scenario, separation: Separation, rates: Rates, truths: Ints) -> None:
-        self.scenario, self.separation, self.rates, self.truths = scenario, separation, rates, truths
+    def __init__(self, scenario: Scenario, separation: Separation, rates: Rates) -> None:
+        self.scenario, self.separation, self.rates = scenario, separation, rates
         self.size, self.space = separation.size, scenario.setting.space
-        if 400 * self.size**2 * FEWEST_DRAWS > MOST_WORK:
+        self.patterns = 1
+        if self.size**2 * 1000 * FEWEST_DRAWS > MOST_WORK:
             raise TooLong
         self.model = MODELS[scenario.rule.name](scenario, separation)
-        self.patterns = 1 if self.model.quorums is None else len(self.model.quorums.offsets) - 1
+        if self.model.quorums is not None:
+            self.patterns = len(self.model.quorums.offsets) - 1
 
-    def forecast(self, liars: str, most_draws: int = MOST_DRAWS) -> Forecast:
-        """`liars` is "none", or what `faults` agents drawn at random do: "silent" or "fixed"."""
-        horizon, count = FIRST_HORIZON, PILOT_DRAWS
+    def forecast(self, liars: str, truths: Ints) -> Forecast:
+        """`faults` agents drawn at random are "silent" or "fixed", or there are "none".
+
+        Named `truths` are weighted by their prior. A few draws find the horizon, and then as many as are cheap.
+        """
+        horizon, is_pilot, last = FIRST_HORIZON, True, ages.last_horizon(self.scenario)
         while True:
-            steps = checkpoints(horizon)
+            steps = checkpoints(min(horizon, last))
             work = self._work(steps)
             if work * FEWEST_DRAWS > MOST_WORK:
                 raise TooLong
-            count = min(count, max(int(USUAL_WORK // work), FEWEST_DRAWS))
-            draws = [self._draw(index, count, steps, liars) for index in range(count)]
+            affordable = int(np.clip(USUAL_WORK // work, FEWEST_DRAWS, MOST_DRAWS))
+            count = FEWEST_DRAWS if is_pilot else affordable
+            draws = [self._draw(index, count, steps, liars, truths) for index in range(count)]
             lasts = np.array([draw.when[draw.honest].max() for draw in draws])
-            if (lasts == len(steps)).mean() > 0.01 and horizon < self._last_horizon:
+            if (lasts == len(steps)).mean() > UNFINISHED and horizon < last:
                 horizon *= 4 if horizon < ages.WINDOW else 32
-            elif count == PILOT_DRAWS < min(most_draws, USUAL_WORK / work / 2):
-                horizon, count = 2 * int(steps[min(lasts.max(), len(steps) - 1)]), most_draws
+            elif is_pilot and affordable > count:
+                horizon, is_pilot = 2 * int(steps[min(lasts.max(), len(steps) - 1)]), False
             else:
                 return self._summary(liars, draws, steps)
 
-    @property
-    def _last_horizon(self) -> int:
-        recorded = isinstance(self.scenario.setting.topology, ContactTopology) and self.model.talks
-        return (
-            max(ages.window(self.scenario, LAST_HORIZON), self.scenario.simulation.steps)
-            if recorded
-            else LAST_HORIZON
-        )
-
     def _work(self, steps: Ints) -> float:
-        topology, size = self.scenario.setting.topology, self.size
+        """Of one draw."""
+        topology, size, rivals = self.scenario.setting.topology, self.size, self.rates.rivals
         links = topology.links_per_step() if topology.fixed is None else len(topology.fixed.senders)
-        spreading = (
-            ages.window(self.scenario, int(steps[-1])) * (links + size) * (20 + size / 4) * self.patterns
-        )
-        passing = (
-            len(steps)
-            * size
-            * (100 * self.rates.rivals + size * (30 * self.patterns + 2 * self.rates.rivals))
-        )
-        return passing + spreading * self.model.talks
+        spreading = ages.window(self.scenario, int(steps[-1])) * (links + size) * (20 + size / 4)
+        passing = size * (100 * rivals + size * (30 * self.patterns + self.model.effort * rivals))
+        return len(steps) * passing + spreading * self.patterns * self.scenario.rule.talks
 
-    def _draw(self, index: int, count: int, steps: Ints, liars: str) -> Draw:
+    def _draw(self, index: int, count: int, steps: Ints, liars: str, truths: Ints) -> Draw:
         generator, honest = np.random.default_rng(index), np.ones(self.size, bool)
         if liars != "none":
             honest[generator.permutation(self.size)[: self.scenario.faults]] = False
@@ -98,8 +89,8 @@ class Forecaster:
             truth, answers = ~honest, self.separation.space.encode(~honest)
             backed = (generator.random(self.size) < 0.5) & self.separation.space.factored
         else:
-            weights = np.exp(self.space.log_prior[self.truths]).cumsum()
-            answers = self.truths[np.searchsorted(weights, [(index + 0.5) / count * weights[-1]])]
+            weights = np.exp(self.space.log_prior[truths]).cumsum()
+            answers = truths[np.searchsorted(weights, [(index + 0.5) / count * weights[-1]])]
             truth, options = answers.item(), self.space.options
             backed = np.arange(options) == (truth + generator.integers(1, options)) % options
         evidence = self.rates.walk(truth, steps, generator)
@@ -111,7 +102,7 @@ class Forecaster:
         )
         in_touch[:, :, np.arange(self.size), np.arange(self.size)] = steps[:, None, None]
         heard = in_touch
-        if self.model.talks:
+        if self.scenario.rule.talks:
             keys = run_keys(0, np.array([index]), "forecast")
             heard = ages.news(self.scenario, keys, answers, honest, speaks, steps, self.model.quorums)
         real, ideal = (
@@ -127,8 +118,7 @@ class Forecaster:
         each = np.where(honest, times[[draw.when for draw in draws]], 0.0)
         lasts = each.max(axis=1)
         finished = np.isfinite(lasts)
-        # A few draws past the horizon count as ending there, and many make the mean meaningless.
-        ceiling = steps[-1] if finished.mean() >= 0.99 else np.inf
+        ceiling = steps[-1] if (~finished).mean() <= UNFINISHED else np.inf
         blame: Counter[tuple[str, str]] = Counter()
         laggards: dict[tuple[str, str], Counter[str]] = {}
         by_truth: dict[str, list[float]] = {}
@@ -147,6 +137,7 @@ class Forecaster:
             steps=mean,
             steps_if_linked=linked,
             finished=float(finished.mean()),
+            horizon=int(steps[-1]),
             draws=len(draws),
             by_truth={name: float(np.mean(values)) for name, values in by_truth.items()},
             by_agent={agents[one]: float(totals[one] / counts[one]) for one in np.flatnonzero(counts)},

@@ -21,12 +21,15 @@ from veridic.rules.sources import Sources
 from veridic.scenario import Scenario
 
 Passed = tuple[Ints, Ints]
+# Odds lose a little at each agent that passes them on, so longer chains than this add little.
+HOPS = 3
 
 
 class Model:
     """For sets of compromised agents, `truth` is not used, and rival j is the truth with j flipped."""
 
-    talks = True
+    effort = 2
+    """Operations per mark, rival and pair of agents."""
     quorums: Sources | None = None
 
     def __init__(self, scenario: Scenario, separation: Separation) -> None:
@@ -190,8 +193,6 @@ def _as_heard(values: Floats, heard: Ints) -> Floats:
 
 
 class Local(Belief):
-    talks = False
-
     def odds(self, evidence: Floats, prior: Floats, heard: Ints, honest: Bools) -> Floats:
         return evidence + prior
 
@@ -216,6 +217,8 @@ class Averaging(Belief):
 class TwoCase(Belief):
     """Case one leaves the (f+1)-th strongest odds heard, less what capping the truth at its local belief costs."""
 
+    effort = 60
+
     def __init__(self, scenario: Scenario, separation: Separation) -> None:
         super().__init__(scenario, separation)
         each = [team.sources for team in self.teams]
@@ -225,12 +228,21 @@ class TwoCase(Belief):
 
     def odds(self, evidence: Floats, prior: Floats, heard: Ints, honest: Bools) -> Floats:
         assert self.quorums
+        odds = own = evidence + prior
+        shared, cost = np.empty_like(own), self.surprise(own)
+        for _ in range(HOPS):
+            for index, pattern in enumerate(self.quorums.pattern[self.current]):
+                values = np.where(heard[:, pattern], _as_heard(odds[..., index], heard[:, pattern]), -np.inf)
+                values[:, np.arange(len(honest)), np.arange(len(honest))] = own[..., index]
+                shared[..., index] = np.sort(values, axis=2)[..., -1 - self.faults]
+            odds = np.where(honest[:, None], np.maximum(own, shared - cost), own)
+        return odds
+
+
+class Minimum(Belief):
+    def odds(self, evidence: Floats, prior: Floats, heard: Ints, honest: Bools) -> Floats:
         own = evidence + prior
-        shared = np.empty_like(own)
-        for index, pattern in enumerate(self.quorums.pattern[self.current]):
-            values = np.where(heard[:, pattern], _as_heard(own[..., index], heard[:, pattern]), -np.inf)
-            shared[..., index] = np.partition(values, -1 - self.faults, axis=2)[..., -1 - self.faults]
-        return np.maximum(own, shared - self.surprise(own))
+        return np.maximum(own, _as_heard(own, heard[:, 0]).max(axis=2) - self.surprise(own))
 
 
 class Vote(Model):
@@ -249,6 +261,7 @@ MODELS: dict[str, type[Model]] = {
     "sdht": TwoCase,
     "adht": TwoCase,
     "vote": Vote,
+    "min": Minimum,
     "belief-propagation": Summing,
     "belief-consensus": Summing,
     "log-linear": Averaging,

@@ -87,6 +87,28 @@ class FleetSeparation(Separation):
         return []
 
 
+class Changes(Separation):
+    """Only the pairs of which `before` is the rival, which are all that a change detector tests."""
+
+    def __init__(self, separation: Separation, before: int) -> None:
+        self.seen, self.before = separation.sources(before), before
+        self.whole = separation
+
+    @cached_property
+    def demands(self) -> dict[int, list[int]]:
+        fleet = isinstance(self.whole, FleetSeparation)
+        return {self.before: teams_of(self.seen.T if fleet else np.delete(self.seen.T, self.before, axis=0))}
+
+    def are_named(self) -> bool:
+        """Whether each agent tells apart all the changes that it can see."""
+        if isinstance(self.whole, FleetSeparation):
+            return bool(self.seen.all())
+        return all(
+            len(set(classes[seen])) == seen.sum()
+            for classes, seen in zip(self.whole.classes, self.seen, strict=True)
+        )
+
+
 def separation_of(setting: Setting) -> Separation:
     if isinstance(setting.space, Compromised):
         return FleetSeparation(setting.space, setting.classes)

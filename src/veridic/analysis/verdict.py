@@ -49,7 +49,9 @@ class Case:
         return Verdict(None, note=caveat) if caveat else verdict
 
     def _on(self, meetings: Meetings, budget: Budget) -> Verdict:
-        puzzle = Puzzle(self.scenario.setting.agents, self.faults, self.separation, meetings)
+        puzzle = Puzzle(
+            self.scenario.setting.agents, self.faults, self.separation, meetings, self.scenario.rule
+        )
         try:
             if failure := self.condition.refute(puzzle, budget):
                 return Verdict(False, failure)

@@ -64,14 +64,19 @@ def parse_where(entries: list[str] | None) -> dict[str, list[str]]:
 _plugins: list[dict[str, Any]] = []
 
 
+def require_folder(path: Path | None) -> None:
+    """Refuse an output file that could not be written, before the work is done."""
+    if path is not None and (path.is_dir() or not path.absolute().parent.is_dir()):
+        cause = "it is a folder" if path.is_dir() else f"the folder {path.parent} does not exist"
+        raise InputError(f"{path}: cannot write it: {cause}")
+
+
 def prepare(plugins: list[Path] | None = None, report: Path | None = None) -> None:
     """Before the work: load plugins, check that the report can be written, and say so if compiling starts."""
     from veridic.compiled import on_first_compile
 
     on_first_compile(lambda: print("Compiling; this happens once for each rule and sensor.", file=sys.stderr))
-    if report is not None and (report.is_dir() or not report.absolute().parent.is_dir()):
-        cause = "it is a folder" if report.is_dir() else f"the folder {report.parent} does not exist"
-        raise InputError(f"{report}: cannot write it: {cause}")
+    require_folder(report)
     for plugin in plugins or ():
         if not plugin.is_file():
             raise InputError(f"--plugin {plugin}: no such file")
