@@ -99,6 +99,21 @@ def test_every_layout_gives_the_clean_result(layout, table, clean, tmp_path):
     assert len(veridic.run(result.scenario, source).episodes) == 60
 
 
+def test_globs_find_several_columns_in_a_long_table_and_in_one_file_per_agent(table, tmp_path):
+    shared, options = (
+        ["time", "episode", "machine", "label"],
+        QUICK | {"agents": {"p": "p_*", "q": "q_*"}, "faults": 0},
+    )
+    parts = {"p": table.select(*shared, x="a", y="b"), "q": table.select(*shared, x="c", y=pl.col("a") ** 2)}
+    wide = table.select(*shared, p_x="a", p_y="b", q_x="c", q_y=pl.col("a") ** 2)
+    for agent, part in parts.items():
+        part.write_csv(tmp_path / f"{agent}.csv")
+    stacked = pl.concat(part.with_columns(agent=pl.lit(agent)) for agent, part in parts.items()).sort("time")
+    expected = veridic.fit(wide, **options).calibration
+    for source in (tmp_path, stacked, wide.rename({"p_x": "P x"})):
+        assert veridic.fit(source, **options).calibration == expected
+
+
 def test_a_log_with_no_episodes_is_cut_within_stretches_of_one_label(recordings):
     log = recordings(groups=4, episodes=3, steps=105).drop("episode")
     result = veridic.fit(log, length=20, where={"machine": ["m0", "m1", "m3"]}, **QUICK)

@@ -214,6 +214,7 @@ class Logistic(Candidate):
     """Logistic regression with a ridge penalty, on normal scores and symbols together."""
 
     family = "classifier"
+    slow = True
 
     def applies(self, readings: Readings, episodes: Episodes) -> bool:
         return (

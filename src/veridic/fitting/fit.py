@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from veridic.fitting.conformal import episodes_needed
 from veridic.fitting.envelope import fit_envelope
 from veridic.fitting.episodes import Episodes, cut, find_episodes, require_two_each, sample
 from veridic.fitting.families import FAMILIES, LADDERS, Candidate, Estimator
-from veridic.fitting.readings import is_glob, match_columns, read_agents
+from veridic.fitting.readings import match_columns, open_for, read_agents
 from veridic.fitting.result import AgentFit, FitResult
 from veridic.fitting.statistics import Records
 from veridic.limits import STEPS, require_count, require_memory
@@ -88,10 +89,12 @@ def fit(
         _check_output(output, data, ladders)
 
     with atomic(Path(output)) if output is not None else nullcontext() as temporary:
-        literal = [name for own in patterns.values() for name in own if not is_glob(name)]
-        needed = list(dict.fromkeys([*literal, label, *filter(None, [group])]))
-        table = tables.open_table(
-            data, needed=needed, time=time, agent=agent_column, value=value, episode=episode, where=where
+        opener = partial(
+            tables.open_table, data, time=time, agent=agent_column, value=value, episode=episode, where=where
+        )
+        wanted = [*(name for own in patterns.values() for name in own), label, *filter(None, [group])]
+        table = open_for(
+            opener, list(dict.fromkeys(wanted)), again=not (isinstance(data, str) and data == "-")
         )
         label, group = table.require(label), table.require(group) if group else None
         episode = table.require(episode) if episode else table.find("episode")

@@ -1,6 +1,6 @@
 """Each agent's columns, and its readings in the chosen episodes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -54,8 +54,23 @@ def _assemble(cells: Mapping[str, Floats], symbols: Mapping[str, list[str]]) -> 
     return Readings(columns, listed, np.column_stack([cells[column] for column in columns]))
 
 
-def is_glob(pattern: str) -> bool:
+def _is_glob(pattern: str) -> bool:
     return any(mark in pattern for mark in "*?[")
+
+
+def _matches(table: Table, glob: str) -> list[str]:
+    """As with plain names, letter case does not count, and a space is an underscore."""
+    wanted = fold(glob).replace(" ", "_")
+    return [column for column in table.columns if fnmatchcase(fold(column).replace(" ", "_"), wanted)]
+
+
+def open_for(opener: Callable[..., Table], patterns: Sequence[str], again: bool) -> Table:
+    """The table in the layout that has these names and globs. Standard input cannot be opened `again`."""
+    names = [pattern for pattern in patterns if not _is_glob(pattern)]
+    table = opener(needed=names)
+    absent = [glob for glob in patterns if glob not in names and not _matches(table, glob)]
+    # Needed columns that the files lack are what marks a long table, or one file per agent.
+    return opener(needed=names + absent) if absent and again else table
 
 
 def match_columns(table: Table, agent: str, patterns: Sequence[str], reserved: Sequence[str]) -> list[str]:
@@ -63,12 +78,12 @@ def match_columns(table: Table, agent: str, patterns: Sequence[str], reserved: S
     taken = {table.find(name) for name in reserved}
     columns: list[str] = []
     for pattern in patterns:
-        if table.find(pattern) or not is_glob(pattern):
+        if table.find(pattern) or not _is_glob(pattern):
             found = [table.require(pattern)]
             if found[0] in taken:
                 raise InputError(f"agent {agent}: column {found[0]} is the label, episode or group")
         else:
-            found = [c for c in table.columns if c not in taken and fnmatchcase(fold(c), fold(pattern))]
+            found = [column for column in _matches(table, pattern) if column not in taken]
         if not found:
             raise InputError(
                 f"{table.name}: no column matches {pattern!r} for agent {agent}; "
