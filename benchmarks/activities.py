@@ -102,28 +102,16 @@ def held_out(folder, train, test):
 
 
 def rotate(everyone):
-    header(
-        "Held out",
-        "Ruled out, `fixed`",
-        "Ruled out, `rival`",
-        "Decided",
-        "`best`",
-        "`best`, `rival`",
-        "Central",
-    )
+    header("Held out", "Decided", "`best`", "Central", "Ruled out, `rival`", "`best`, `rival`")
+    figures = []
     for pair in combinations(everyone["subject"].unique().sort(), 2):
         train, test = (everyone.filter(pl.col("subject").is_in(pair) == held) for held in (False, True))
         agents = {unit: f"{unit}_*" for unit in UNITS}
         scenario = veridic.fit(train, agents=agents, label="activity", group="subject", faults=1).scenario
-        fixed, rival = (worst_unit(scenario, test, kind) for kind in ("fixed", "rival"))
-        row(
-            ", ".join(pair),
-            fixed[0],
-            rival[0],
-            *measure(scenario, test, {})[1:3],
-            rival[2],
-            central(train, test),
-        )
+        honest, attacked = measure(scenario, test, {}), worst_unit(scenario, test, "rival")
+        figures.append([honest[1], honest[2], central(train, test), attacked[0], attacked[2]])
+        row(", ".join(pair), *figures[-1])
+    row("mean", *np.mean(figures, axis=0))
 
 
 if __name__ == "__main__":

@@ -86,7 +86,8 @@ def _moments(bent: Floats, labels: Ints) -> tuple[Floats, Floats]:
     """The mean and spread [hypotheses seen, d]. A column that one never shows takes the overall mean."""
     cells = np.ma.masked_invalid(bent)
     parts = [cells[labels == label] for label in np.unique(labels)]
-    mean = np.array([part.mean(axis=0).filled(cells.mean(axis=0).filled(0)) for part in parts])
+    center = cells.mean(axis=0).filled(0)
+    mean = np.array([part.mean(axis=0).filled(center) for part in parts])
     overall = cells.var(axis=0).filled(0)
     variance = np.array([part.var(axis=0).filled(overall) for part in parts])
     pooled = np.maximum(variance.mean(axis=0), np.where(overall > 0, 1e-6 * overall, 1))

@@ -9,7 +9,7 @@ import numpy as np
 from veridic.arrays import Ints
 from veridic.errors import InputError, listing
 from veridic.tables import Table, Text
-from veridic.tables.symbols import as_number, fold
+from veridic.tables.symbols import identity
 
 MOST_HYPOTHESES = 200
 MOST_EPISODES = 5000
@@ -34,8 +34,7 @@ class Vocabulary:
         codes = np.full(len(text.labels) + 1, -1)
         for index in np.flatnonzero(counts):
             label = text.labels[index]
-            number = as_number(label)
-            codes[index] = self._codes.setdefault(fold(label) if number is None else number, len(self))
+            codes[index] = self._codes.setdefault(identity(label), len(self))
             if codes[index] == len(self._spellings):
                 self._spellings.append(Counter())
             self._spellings[codes[index]][label] += counts[index]

@@ -47,7 +47,9 @@ def rehearse(
     )
 
     def play(silent: Ints) -> tuple[Ints, Ints, Ints, float]:
-        outcomes = run(stand_in, table, liars={names[agent]: "silent" for agent in silent}).episodes
+        outcomes = run(
+            stand_in, table, liars={names[agent]: "silent" for agent in silent}, checks=False
+        ).episodes
         honest = [list(outcome.honest.values()) for outcome in outcomes]
         best = np.array([[int(agent.best[1:]) for agent in team] for team in honest])
         moments = np.array([[agent.decided_at or 0 for agent in team] for team in honest])
