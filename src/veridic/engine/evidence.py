@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from veridic.hmm.restarts import advance_with_restarts
 from veridic.noise import Noise, branch, substream, uniforms
 from veridic.scenario.setting import Group, Setting
 from veridic.sensors.categorical import CategoricalBank, CategoricalModel
+from veridic.sensors.gaussian import GaussianBank
 
 # A group's readings [rows, C, agents, columns].
 Readings = Iterable[tuple[Group, Floats]]
@@ -162,6 +165,24 @@ class Sampler:
         return paths
 
 
+Shortcuts = tuple[list[Any], list[Group], list[Group]]
+# Every batch of a setting has the same, and for a large team they cost more than a short batch.
+_SHORTCUTS: WeakKeyDictionary[Setting, Shortcuts] = WeakKeyDictionary()
+
+
+def _shortcuts(groups: list[Group]) -> Shortcuts:
+    """The banks, the groups that simulate themselves, and the others."""
+    plain = [group for group in groups if not group.chain and group.sensor.is_unaltered]
+    direct = [group for group in plain if hasattr(group.model, "simulate")]
+    banks, served = [], set(direct)
+    for bank in (CategoricalBank, GaussianBank):
+        taken: list[Any] = [group for group in plain if bank.takes(group.model)]
+        if taken:
+            banks.append(bank([group.model for group in taken], [group.agents for group in taken]))
+            served.update(taken)
+    return banks, direct, [group for group in groups if group not in served]
+
+
 class Simulator:
     """Samples and scores, by a sensor's own shortcut where it has one."""
 
@@ -169,27 +190,16 @@ class Simulator:
         self.sampler = Sampler(setting, cast)
         self.sampler.require_sampling(setting.groups, "the scenario cannot be simulated; give it data")
         self.scorer = Scorer(setting, len(cast.keys), cast.honest if pooled else None)
-        self.direct: list[Group] = []
-        self.others: list[Group] = []
-        banked = []
-        for group in setting.groups:
-            model, plain = group.model, not group.chain and group.sensor.is_unaltered
-            if (
-                plain
-                and type(model) is CategoricalModel
-                and len(model.log_table) <= CategoricalBank.MOST_SYMBOLS
-            ):
-                banked.append((model, group.agents))
-            else:
-                (self.direct if plain and hasattr(model, "simulate") else self.others).append(group)
-        self.bank = CategoricalBank(*map(list, zip(*banked, strict=True))) if banked else None
+        if setting not in _SHORTCUTS:
+            _SHORTCUTS[setting] = _shortcuts(setting.groups)
+        self.banks, self.direct, self.others = _SHORTCUTS[setting]
         everyone = np.arange(len(cast.keys)), np.arange(cast.size)
         self.laws = np.ascontiguousarray(self.sampler.answers(*everyone)[..., 0])
 
     def log_likelihood(self, runs: Ints, first: int, count: int) -> Floats:
         out, keys = self.scorer.empty(len(runs), count), self.sampler.keys[runs]
-        if self.bank:
-            self.bank.simulate(keys, self.laws[runs], first, out[0])
+        for bank in self.banks:
+            bank.simulate(keys, self.laws[runs], first, out[0])
         for group in self.direct:
             for agent, answers in zip(
                 group.agents, self.sampler.answers(runs, group.agents).swapaxes(0, 1), strict=True

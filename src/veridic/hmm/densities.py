@@ -13,7 +13,7 @@ from veridic.errors import InputError
 
 # Squared distances and counts stop here, so that an outlier is unlikely but never impossible.
 _FARTHEST = 1e290
-_LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(256)])
 # Readings whitened together: the inner loops run along them, in vector registers.
 _BLOCK = 128
@@ -42,7 +42,7 @@ def gaussian(readings: Floats, means: Floats, covariances: Floats) -> Floats:
         definite = bool((covariances > 0).all())
         if definite:
             deviations = np.sqrt(np.broadcast_to(covariances.ravel(), laws))
-            peaks = -np.log(deviations) - _LOG_ROOT_TWO_PI
+            peaks = -np.log(deviations) - LOG_ROOT_TWO_PI
             _one_column(readings.ravel(), means.ravel(), 1 / deviations, peaks, out)
     else:
         missing = np.isnan(readings)
@@ -56,7 +56,7 @@ def gaussian(readings: Floats, means: Floats, covariances: Floats) -> Floats:
 
 
 @inlined
-def _normal(reading: float, mean: float, scale: float, peak: float) -> float:
+def log_normal(reading: float, mean: float, scale: float, peak: float) -> float:
     distance = ((reading - mean) * scale) ** 2
     return 0.0 if math.isnan(reading) else peak - 0.5 * (distance if distance < _FARTHEST else _FARTHEST)
 
@@ -66,7 +66,7 @@ def _one_column(readings: Floats, means: Floats, scales: Floats, peaks: Floats, 
     if len(means) >= 16:
         for row in range(len(readings)):
             for law in range(len(means)):
-                out[row, law] = _normal(readings[row], means[law], scales[law], peaks[law])
+                out[row, law] = log_normal(readings[row], means[law], scales[law], peaks[law])
         return
     # A loop over a few laws costs more than its arithmetic, so the readings go inside.
     for first in range(0, len(readings), _BLOCK):
@@ -74,7 +74,7 @@ def _one_column(readings: Floats, means: Floats, scales: Floats, peaks: Floats, 
         for law in range(len(means)):
             mean, scale, peak = means[law], scales[law], peaks[law]
             for row in range(len(block)):
-                target[row, law] = _normal(block[row], mean, scale, peak)
+                target[row, law] = log_normal(block[row], mean, scale, peak)
 
 
 @kernel
@@ -114,7 +114,7 @@ def _whiten(
         scale = 1 / factor[i, i]
         for n in range(len(rows)):
             column[n] *= scale
-        peak += math.log(scale) - _LOG_ROOT_TWO_PI
+        peak += math.log(scale) - LOG_ROOT_TWO_PI
     return peak
 
 

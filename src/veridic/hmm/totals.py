@@ -11,8 +11,8 @@ import numpy as np
 
 from veridic.arrays import Floats, Ints
 from veridic.compiled import inlined, kernel
-from veridic.hmm.forward import RELIABLE, step
-from veridic.hmm.vector import NARROW, Tile, aligned_zeros, as_panels, exp, propagate
+from veridic.hmm.forward import LOG_TINY, RELIABLE, step
+from veridic.hmm.vector import NARROW, Tile, aligned_zeros, as_panels, exp, propagate, zero_or_above
 
 
 class Lanes:
@@ -41,6 +41,12 @@ class Lanes:
         else:
             table[:, : len(self.transition)] = log_emissions
         _exponentiate(table.reshape(-1))
+        # Where no step can take a reliable entry to underflow, a zero is a true zero.
+        self.true_zeros = not densities and (
+            log_emissions.min(where=log_emissions > -np.inf, initial=0.0)
+            + math.log(self.transition.min(where=self.transition > 0, initial=1.0))
+            > LOG_TINY - math.log(RELIABLE)
+        )
 
     def accumulate(self, rows: Ints, bounds: Ints, predicted: Floats, totals: Floats) -> None:
         """Add the log-likelihood of each of n sequences, or of its next part, to `totals` [n].
@@ -55,6 +61,7 @@ class Lanes:
                 _run_lanes(
                     tile,
                     (self.transition, self.log_emissions, panels, self.table, self.peaks),
+                    bool(self.true_zeros),
                     (rows, cursors, stops, predicted, totals),
                     np.full((2, len(tile)), -1),
                     self.work[: 3 * len(tile) * self.table.shape[1]].reshape(3, len(tile), -1),
@@ -109,6 +116,7 @@ def _exponentiate(values: Floats) -> None:
 def _run_lanes(
     tile: Tile,
     model: tuple[Floats, Floats, Floats, Floats, Floats],
+    true_zeros: bool,
     sequences: tuple[Ints, Ints, Ints, Floats, Floats],
     lanes: Ints,
     work: Floats,
@@ -127,14 +135,15 @@ def _run_lanes(
                 if cursors[waiting] < stops[waiting]:
                     held[lane] = waiting
                 waiting += 1
-        steps = len(rows)
+        steps, whole = len(rows), true_zeros
         for lane in range(len(tile)):
             sequence = held[lane]
             places[lane] = cursors[sequence]
+            whole = whole and zero_or_above(predicted[sequence], RELIABLE)
             steps = min(steps, stops[sequence] - cursors[sequence])
             for state in range(states):
                 laws[lane, state] = max(predicted[sequence, state], 0.0)
-        made = propagate(tile, panels, table, rows, places, steps, RELIABLE, work)
+        made = propagate(tile, panels, table, rows, places, steps, RELIABLE, whole, work)
         for lane in range(len(tile)):
             sequence = held[lane]
             law = predicted[sequence]
@@ -157,5 +166,6 @@ def _run_lanes(
                 stuck = False
                 for state in range(states):
                     stuck |= law[state] < RELIABLE
+                stuck = stuck and not (true_zeros and zero_or_above(law, RELIABLE))
             if cursors[sequence] == stops[sequence]:
                 held[lane] = -1

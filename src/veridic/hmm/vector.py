@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from veridic.arrays import Floats, Ints
-from veridic.compiled import kernel, kernel_with
+from veridic.compiled import inlined, kernel, kernel_with
 
 Tile = tuple[tuple[int, ...], ...]
 
@@ -137,6 +137,16 @@ def _multiply(_typing: Any, tile: Any, laws: Any, panels: Any, floor: Any, out: 
     return types.boolean(tile, laws, panels, types.float64, out), generate
 
 
+@inlined
+def zero_or_above(law: Floats, floor: float) -> bool:
+    """Whether some entries reach `floor`, and all the others are 0."""
+    above = zeros = 0
+    for state in range(len(law)):
+        above += law[state] >= floor
+        zeros += law[state] == 0
+    return above > 0 and above + zeros == len(law)
+
+
 @kernel
 def propagate(
     tile: Tile,
@@ -146,11 +156,12 @@ def propagate(
     cursors: Ints,
     steps: int,
     floor: float,
+    true_zeros: bool,
     work: Floats,
 ) -> int:
     """Repeat law ← (law ∘ table[row]) @ matrix in every lane; return how many steps were made.
 
-    It stops before a step that would leave any entry below `floor`.
+    It stops before a step that would leave any entry below `floor`, other than `true_zeros`.
 
     panels: [P, S, width], the matrix from `as_panels`.
     table: [K, P width]. At step t a lane uses its row rows[cursors[lane] + t].
@@ -162,7 +173,11 @@ def propagate(
         for lane in range(len(tile)):
             _weigh(tile, current, lane, table, rows[np.uint64(cursors[lane] + made)], weighted)
         if not _multiply(tile, weighted, panels, floor, following):
-            break
+            safe = true_zeros
+            for lane in range(len(tile)):
+                safe = safe and zero_or_above(following[lane], floor)
+            if not safe:
+                break
         current, following = following, current
         made += 1
     if made % 2:
