@@ -103,6 +103,10 @@ def specialise(template: F, **callees: Callable[..., Any]) -> F:
     """
     copy = FunctionType(template.__code__, {**template.__globals__, **callees}, template.__name__)
     if not all(map(is_jitted, callees.values())):
+        # Without reference counts, a kernel that hands Python part of an array hands it the whole.
+        for name, helper in template.__globals__.items():
+            if is_jitted(helper) and helper.__module__ == template.__module__:
+                copy.__globals__[name] = helper.py_func
         return cast(F, copy)
     if all(callee.__module__.startswith("veridic.") for callee in callees.values()):
         return cast(F, kernel(copy))

@@ -58,6 +58,11 @@ class Declaration(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
         """Every kind of this family, by name."""
         _import_kinds(f"veridic.{cls.family}s")
         found = {child.kind: child for child in cls._descendants() if vars(child).get("kind")}
+        for kind, child in found.items():
+            if not isinstance(kind, str):
+                raise InputError(
+                    f'the {cls.family} {child.__name__}: write kind = "NAME", with no annotation'
+                )
         return dict(sorted(found.items()))
 
     @classmethod

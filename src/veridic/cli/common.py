@@ -1,8 +1,9 @@
 """Options and output that several commands share."""
 
-import runpy
 import sys
 from collections.abc import Iterable
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -61,7 +62,17 @@ def parse_where(entries: list[str] | None) -> dict[str, list[str]]:
     return {column: commas(values) for column, values in pairs("--where", entries, "COLUMN=V1,V2").items()}
 
 
-_plugins: list[dict[str, Any]] = []
+def _load_plugin(file: Path) -> None:
+    """As a module that stays imported: kinds are found among living classes, and kernels by module."""
+    if not file.is_file():
+        raise InputError(f"--plugin {file}: no such file")
+    loader = SourceFileLoader(f"plugin {file.resolve()}".replace(".", " "), str(file))
+    spec: Any = spec_from_loader(loader.name, loader)
+    module = sys.modules[loader.name] = module_from_spec(spec)
+    try:
+        loader.exec_module(module)
+    except SyntaxError as error:
+        raise InputError(f"--plugin {file}: not valid Python: {error}") from None
 
 
 def require_folder(path: Path | None) -> None:
@@ -78,10 +89,7 @@ def prepare(plugins: list[Path] | None = None, report: Path | None = None) -> No
     on_first_compile(lambda: print("Compiling; this happens once for each rule and sensor.", file=sys.stderr))
     require_folder(report)
     for plugin in plugins or ():
-        if not plugin.is_file():
-            raise InputError(f"--plugin {plugin}: no such file")
-        # Kinds are found among the living subclasses, so the file's classes are kept.
-        _plugins.append(runpy.run_path(str(plugin)))
+        _load_plugin(plugin)
 
 
 def show(result: "Result", json: bool, report: Path | None = None) -> None:

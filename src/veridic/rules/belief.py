@@ -79,6 +79,7 @@ class Heard(NamedTuple):
     log_likelihood: Floats
     """[m]: of this step's reading."""
     faults: int
+    step: int
 
 
 class BeliefRule(Rule, frozen=True, kw_only=True):
@@ -122,12 +123,13 @@ class PythonRule(BeliefRule, frozen=True, kw_only=True):
 
     def update(self, heard: Heard) -> Any:
         """The agent's next log-belief [m], up to a constant."""
-        raise NotImplementedError
+        raise InputError(f"the rule {self.name} must define update(self, heard)")
 
     def step(self, setup: Any, me: Me, log_likelihood: Floats, inbox: Inbox, message: Floats) -> int:
         update_local(me, log_likelihood)
         local, own, others = me.values[LOCAL], me.values[ACTUAL].copy(), inbox.messages[inbox.senders]
-        heard = Heard(own, others, inbox.weights.copy(), local.copy(), log_likelihood.copy(), setup.faults)
+        copies = inbox.weights.copy(), local.copy(), log_likelihood.copy()
+        heard = Heard(own, others, *copies, setup.faults, int(me.step))
         belief = np.asarray(self.update(heard), float)
         if belief.shape != own.shape or not (belief < np.inf).all():
             raise InputError(

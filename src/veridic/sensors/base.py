@@ -100,7 +100,7 @@ class Sensor(Declaration, frozen=True, kw_only=True):
 
     def log_likelihood(self, readings: Floats) -> Any:
         """log p(reading | hypothesis) [N, m] of readings [N, columns], none of them missing."""
-        raise NotImplementedError
+        raise InputError(f"the {self.name} sensor must define log_likelihood(self, readings)")
 
     def sample(self, hypotheses: Ints, noise: Noise) -> Any:
         """Readings [N, columns], one under each of `hypotheses` [N]."""
