@@ -33,6 +33,8 @@ def full_path(scenario: Scenario, rules: list[Rule], key: str) -> list[str]:
 
 def changed(scenario: Scenario, rule: Rule, changes: list[tuple[list[str], Any]]) -> Scenario:
     """The scenario under `rule`, with each path set. A rule ignores the parameters that it lacks."""
+    if not changes:
+        return scenario.replace(rule=rule)
     table = asdict(scenario) | {"rule": rule}
     for path, value in changes:
         if path[0] != "rule" or path[1] in rule.__struct_fields__:

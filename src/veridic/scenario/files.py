@@ -1,10 +1,11 @@
 """Scenario files, and the bundled examples."""
 
 import os
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, overload
+
+import tomli  # Compiled, so twice as fast as tomllib on a large team's file.
 
 from veridic import limits
 from veridic.declaration import convert
@@ -55,7 +56,7 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > limits.SCENARIO_FILE:
             raise InputError(f"the file is past the limit of {limits.SCENARIO_FILE >> 20} MB")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomli.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         raise InputError(
             f"no such file or bundled example; the examples are {listing(_bundled(), 24)}"
@@ -65,7 +66,7 @@ def _read(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise InputError(f"line {line} is not UTF-8 text; save the file as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (tomli.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"not valid TOML: {error}") from None
 
 

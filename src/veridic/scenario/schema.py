@@ -1,5 +1,6 @@
 """The scenario, as its TOML file and its Python constructor declare it."""
 
+import copy
 from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
@@ -21,6 +22,8 @@ from veridic.sensors.base import Sensor
 from veridic.sensors.chain import Chain
 
 LEAST_ERROR = 1e-100
+# Changing these leaves the sensors and the network as they were bound.
+UNBOUND_KEYS = {"rule", "faults", "error", "simulation"}
 
 
 class Sets(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -113,7 +116,15 @@ class Scenario(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, di
         if not changes:
             return self
         with at(self.source):
-            return type(self)(**asdict(self) | changes).named(self.source)
+            if not changes.keys() <= UNBOUND_KEYS:
+                return type(self)(**asdict(self) | changes).named(self.source)
+            changed = copy.copy(self)
+            for key, value in changes.items():
+                with at(key):
+                    force_setattr(changed, key, _PARSERS[key](value) if key in _PARSERS else value)
+            changed._check_numbers()
+            vars(changed)["setting"] = Setting(changed, like=self.setting)
+            return changed.named(self.source)
 
     def to_table(self) -> dict[str, Any]:
         """The plain data that a file holds."""

@@ -35,10 +35,22 @@ class Group:
 
 
 class Setting:
-    def __init__(self, scenario: "Scenario") -> None:
+    def __init__(self, scenario: "Scenario", like: "Setting | None" = None) -> None:
+        """`like` has the same hypotheses, network and agents, which need not be bound again."""
+        self.space = _space(scenario)
+        if like is not None and like.space.questions == self.space.questions:
+            vars(self).update(vars(like))
+        else:
+            self._bind(scenario)
+        with at("rule"):
+            self.baseline = scenario.rule.baseline(self.space)
+        self.change = scenario.simulation.change or 1
+        with at("simulation"):
+            self._check_simulation(scenario)
+
+    def _bind(self, scenario: "Scenario") -> None:
         self.agents = list(scenario.agents)
         self.agent_keys = name_keys(self.agents)
-        self.space = _space(scenario)
         cells = len(self.agents) * self.space.questions * self.space.options
         require_memory(64 * cells, "one step of this team", "use fewer agents or hypotheses")
         context = Context(
@@ -54,11 +66,6 @@ class Setting:
         self.groups = self._bind_sensors(scenario)
         self.independent = _independent(scenario)
         self.costs = self._costs()
-        with at("rule"):
-            self.baseline = scenario.rule.baseline(self.space)
-        self.change = scenario.simulation.change or 1
-        with at("simulation"):
-            self._check_simulation(scenario)
 
     def _bind_sensors(self, scenario: "Scenario") -> list[Group]:
         carriers: dict[tuple[int, int], list[int]] = {}
@@ -111,8 +118,13 @@ class Setting:
             if options == 2:
                 classes[:, group.agents] = (rows != rows[:, :1])[:, None]
             else:
-                classes[:, group.agents] = [[np.unique(row, return_inverse=True)[1]] for row in rows]
+                classes[:, group.agents] = [[_ranks(row)] for row in rows.tolist()]
         return classes
+
+
+def _ranks(labels: list[int]) -> list[int]:
+    ranks = {label: rank for rank, label in enumerate(sorted(set(labels)))}
+    return [ranks[label] for label in labels]
 
 
 def _space(scenario: "Scenario") -> Space:

@@ -98,6 +98,10 @@ class CategoricalBank:
 
     MOST_SYMBOLS = 16
 
+    @classmethod
+    def takes(cls, model: Model) -> bool:
+        return type(model) is CategoricalModel and len(model.log_table) <= cls.MOST_SYMBOLS
+
     def __init__(self, models: list[CategoricalModel], agents: list[Ints]) -> None:
         most = max(len(model.log_table) - 1 for model in models)
         self.bounds = np.ones((len(models), models[0].laws, most - 1))

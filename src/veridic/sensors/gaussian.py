@@ -4,11 +4,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from veridic.arrays import Floats, Ints
+from veridic.arrays import Floats, Ints, Keys
+from veridic.compiled import kernel
 from veridic.context import Context
 from veridic.errors import InputError
-from veridic.hmm.densities import gaussian
-from veridic.noise import Noise
+from veridic.hmm.densities import LOG_ROOT_TWO_PI, gaussian, log_normal
+from veridic.noise import Noise, branch
 from veridic.sensors.base import Model, Sensor, equal_rows
 
 
@@ -65,3 +66,44 @@ class GaussianModel(Model):
 
     def law_classes(self) -> Ints:
         return equal_rows(self.means, self.covariances)
+
+
+class GaussianBank:
+    """Many agents' models of one column. It gives what `sample` and `log_likelihood` give, in one pass."""
+
+    @staticmethod
+    def takes(model: Model) -> bool:
+        return type(model) is GaussianModel and len(model.symbols) == 1
+
+    def __init__(self, models: list[GaussianModel], agents: list[Ints]) -> None:
+        self.agents, sizes = np.concatenate(agents), [len(group) for group in agents]
+        self.means = np.repeat([model.means[:, 0] for model in models], sizes, axis=0)
+        self.deviations = np.repeat([model.roots[:, 0, 0] for model in models], sizes, axis=0)
+        self.scales, self.peaks = 1 / self.deviations, -np.log(self.deviations) - LOG_ROOT_TWO_PI
+
+    def simulate(self, keys: Keys, laws: Ints, first_step: int, out: Floats) -> None:
+        """Fill `out` [B, C, n, m] for the bank's agents, given each run's and agent's key and law [B, n]."""
+        streams = branch(keys[:, self.agents], np.arange(first_step, first_step + out.shape[1]))
+        draws = Noise(streams).normal().reshape(streams.shape)
+        _simulate(self.means, self.deviations, self.scales, self.peaks, self.agents, laws, draws, out)
+
+
+@kernel
+def _simulate(
+    means: Floats,
+    deviations: Floats,
+    scales: Floats,
+    peaks: Floats,
+    agents: Ints,
+    laws: Ints,
+    draws: Floats,
+    out: Floats,
+) -> None:
+    for run in range(len(out)):
+        for index, agent in enumerate(agents):
+            mean, scale, peak, truth = means[index], scales[index], peaks[index], laws[run, agent]
+            for offset in range(out.shape[1]):
+                reading = mean[truth] + deviations[index, truth] * draws[run, index, offset]
+                scores = out[run, offset, agent]
+                for law in range(len(scores)):
+                    scores[law] = log_normal(reading, mean[law], scale[law], peak[law])
