@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from threading import Timer
 
@@ -66,16 +67,16 @@ def test_a_killed_agent_resumes_and_the_team_decides(start):
     steady.stdin.write(lines(0))
     steady.stdin.close()
     resumed_at = [0]
-    for life in range(1, 4):
-        frail.stdin.write(lines(life))  # Other values for the steps that it has taken, which it must ignore.
-        for _ in range(3 + life):
-            step = until(frail, "read")[-1]["step"]
-            assert step > resumed_at[-1]
+    for life in (1, 3):
+        # Other values for the steps that it has taken, which it must ignore, and then ten new steps.
+        frail.stdin.write(b"".join(lines(life).splitlines(keepends=True)[: resumed_at[-1] + 10]))
+        assert until(frail, "read")[-1]["step"] == resumed_at[-1] + 1
+        time.sleep(0.3 * (life - 1))
         frail.kill()
         frail.wait()
         frail = start("a", "--acknowledge")
         resumed_at.append(until(frail, "started")[-1]["step"])
-        assert resumed_at[-1] >= step or step > 25  # Each of the first steps is a checkpoint.
+    assert resumed_at[-1] > 0
     frail.stdin.write(lines(4))
     for process in (blind, steady, frail):
         events = until(process, "decided")

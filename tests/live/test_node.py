@@ -4,6 +4,7 @@ import asyncio
 import socket
 import time
 from contextlib import AsyncExitStack, closing
+from threading import Event
 
 import pytest
 import zmq
@@ -64,7 +65,7 @@ def test_consensus_runs_live(enrol):
 
     assert within_a_minute(mission()) == {"mid"}
     expected = veridic.run(scenario, readings(130)).episodes[0].agents
-    assert [agent.state.decided_at for agent in agents] == [one.decided_at for one in expected.values()]
+    assert [agent.agent.state.decided_at for agent in agents] == [one.decided_at for one in expected.values()]
 
 
 def test_a_different_scenario_is_refused_with_the_reason(enrol):
@@ -101,17 +102,36 @@ def test_state_is_needed_kept_and_held_by_one_process(enrol):
     within_a_minute(mission())
 
 
-def test_an_agent_that_cannot_save_stops(enrol, tmp_path):
+def test_no_ruling_goes_out_before_it_is_saved_and_a_slow_disk_holds_up_no_reading(enrol):
+    events, released = [], Event()
+    agent = live(yard(), enrol(yard())["a"], on_event=events.append)
+
+    async def mission():
+        async with agent:
+            agent.file.write = lambda state: released.wait(60)
+            await feed(agent, readings(200)["a"])
+            assert agent.agent.decision == "mid"
+            assert {event.kind for event in events} <= {"started", "peer_down"}
+            released.set()
+            return await agent.decided()
+
+    assert within_a_minute(mission()) == "mid"
+
+
+def test_an_agent_that_cannot_save_stops_without_a_ruling(enrol, tmp_path):
     (tmp_path / "gone").mkdir()
-    agent = live(yard(), enrol(yard())["a"], state=tmp_path / "gone" / "state")
+    events = []
+    agent = live(yard(), enrol(yard())["a"], state=tmp_path / "gone" / "state", on_event=events.append)
 
     async def mission():
         async with agent:
             (tmp_path / "gone").rename(tmp_path / "moved")
-            await agent.read(0.5, 1)
+            await agent.read(1000.0, 1)
+            await agent.decided()
 
     with pytest.raises(InputError, match="cannot save the state"):
         within_a_minute(mission())
+    assert [event.kind for event in events] == ["started"]
 
 
 def test_only_roster_keys_hear_or_are_heard(enrol):
@@ -183,11 +203,11 @@ def test_a_member_that_floods_and_sends_bad_frames_starves_nobody(enrol, monkeyp
                 flooding = asyncio.create_task(flood(end))
                 await asyncio.sleep(1.5)
                 decisions = await decide(agents)
+                assert [(await agent.state()).suspects for agent in agents] == [["e"]] * 4
                 assert not flooding.done()
                 flooding.cancel()
             return decisions, time.monotonic() - started
 
     decisions, seconds = within_a_minute(mission())
     assert decisions == {"mid"}
-    assert [agent.state.suspects for agent in agents] == [["e"]] * 4
     assert BURST < sum(taken) <= BURST + RATE * seconds

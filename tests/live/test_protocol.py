@@ -35,12 +35,7 @@ class World:
         return veridic.Agent(self.job, name, keys=self.keys[name], mission="m", saved=self.disks.get(name))
 
     def start(self, name):
-        def save(state):
-            self.maybe_crash()
-            self.disks[name] = state
-            self.maybe_crash()
-
-        self.protocols[name] = Protocol(self.agent(name), save, self.now)
+        self.protocols[name] = Protocol(self.agent(name), self.now)
 
     def maybe_crash(self):
         if self.random.random() < self.crashes:
@@ -58,8 +53,11 @@ class World:
         if self.random.random() < self.rates[name] and protocol.may_read(self.now):
             # A reading taken again after a crash is a new one, so a second record would differ from the first.
             protocol.agent.read(self.table[name].pop())
-        self.maybe_crash()
         output = protocol.poll(self.now)
+        self.maybe_crash()
+        if output.state:
+            self.disks[name] = output.state
+        self.maybe_crash()
         self.events += [(self.now, event) for event in output.events]
         for listener, frame in output.frames.items():
             self.send(name, listener, frame)
@@ -148,7 +146,7 @@ def test_a_two_faced_flooder_is_named_and_changes_nothing():
 
 def test_each_peer_has_an_allowance_of_its_own():
     agents, taken = team(yard()), []
-    protocol = Protocol(agents["a"], None, 0.0)
+    protocol = Protocol(agents["a"], 0.0)
     agents["a"].receive = lambda peer, frame: taken.append(peer)
     for now in np.linspace(0, 1, 5000):
         protocol.receive("e", b"", now)
@@ -157,37 +155,21 @@ def test_each_peer_has_an_allowance_of_its_own():
     assert taken[-1] == "b"
 
 
-def test_nothing_goes_out_if_the_state_cannot_be_saved():
-    def full(state):
-        raise OSError
-
-    protocol = Protocol(team(yard())["a"], lambda state: None, 0.0)
-    protocol.poll(0.0)
-    protocol.save = full
-    protocol.agent.read(0.5)
-    for now in (1.0, 2.0):
-        with pytest.raises(OSError):
-            protocol.poll(now)
-
-
 def test_frames_and_saves_are_paced():
-    saves = []
-    protocol = Protocol(team(yard())["a"], saves.append, 0.0)
+    protocol = Protocol(team(yard())["a"], 0.0)
     assert list(protocol.poll(0.0).frames) == list("bcde")
-    assert (protocol.due(), protocol.poll(HEARTBEAT / 2).frames) == (HEARTBEAT, {})
+    assert (protocol.due(), protocol.poll(HEARTBEAT / 2)) == (HEARTBEAT, (None, [], {}))
     protocol.agent.read(None, step=100_000)
     assert protocol.due() == GAP
-    protocol.poll(1.0)
+    assert protocol.poll(1.0).state
     protocol.agent.read(0.5)
-    protocol.poll(2.0)
-    assert len(saves) == 2
-    protocol.poll(1.0 + AUTOSAVE)
-    assert len(saves) == 3
+    assert not protocol.poll(2.0).state
+    assert protocol.poll(1.0 + AUTOSAVE).state
 
 
 def test_consensus_waits_for_its_peers_and_never_mixes_rounds():
     agents = team(yard({"name": "consensus", "block": 2}, names="ab"))
-    fast, slow = (Protocol(agent, None, 0.0) for agent in agents.values())
+    fast, slow = (Protocol(agent, 0.0) for agent in agents.values())
     for reading in (-5, -5):
         fast.agent.read(reading)
     assert not fast.may_read(10 * TIMEOUT)

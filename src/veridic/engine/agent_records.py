@@ -56,6 +56,10 @@ class RecordMail:
         news = []
         for origin, group in groupby(message.records, lambda record: record.origin):
             sent = list(group)
+            if sent in self.waiting.get(origin, ()) or (
+                origin < len(self.kept) and sent == self.kept[origin]
+            ):
+                continue  # Most records come from several neighbours.
             self._check_shape(sent)
             if self._is_news(sent):
                 for record in sent:
@@ -67,9 +71,7 @@ class RecordMail:
                 news.append(sent)
         self.known[sender] = message.marks
         for sent in news:
-            heard = self.waiting.setdefault(sent[0].origin, [])
-            if sent not in heard:
-                heard.append(sent)
+            self.waiting.setdefault(sent[0].origin, []).append(sent)
 
     def _check_shape(self, sent: list[Record]) -> None:
         for record in sent:

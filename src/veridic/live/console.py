@@ -47,9 +47,15 @@ def agent(
     keys = Keyring.load(key, roster)
     path = state or Path(key).with_name(f"{Path(key).stem}.{quote(mission, safe='', errors='replace')}.state")
     live = LiveAgent(
-        load(scenario).replace(**changes), keys, mission=mission, state=path, new=new, on_event=_print
+        load(scenario).replace(**changes),
+        keys,
+        mission=mission,
+        state=path,
+        new=new,
+        acknowledge=acknowledge,
+        on_event=_print,
     )
-    feed = _Feed(live, acknowledge)
+    feed = _Feed(live)
     # Unlike the default selector, this one accepts a plain file as standard input.
     with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selectors.SelectSelector())) as runner:
         runner.run(_serve(feed, linger))
@@ -92,8 +98,8 @@ async def _serve(feed: "_Feed", linger: float | None) -> None:
 class _Feed:
     """A line that is refused is reported, and its step is missing. The agent goes on, since others need it."""
 
-    def __init__(self, live: LiveAgent, acknowledge: bool) -> None:
-        self.live, self.acknowledge, self.refused = live, acknowledge, 0
+    def __init__(self, live: LiveAgent) -> None:
+        self.live, self.refused = live, 0
         self.header: list[str] | None = None
 
     async def run(self) -> None:
@@ -101,10 +107,8 @@ class _Feed:
         async for line in _lines(sys.stdin.fileno()):
             number += 1
             try:
-                parsed = self._parse(line)
-                if parsed and await self.live.read(parsed[1], parsed[0]) and self.acknowledge:
-                    best = self.live.agent.job.setting.space.name(self.live.protocol.opinion.best)
-                    _print(events.Read(self.live.agent.name, self.live.agent.steps, best))
+                if parsed := self._parse(line):
+                    await self.live.read(reading=parsed[1], step=parsed[0])
             except InputError as error:
                 if error is self.live.failure:
                     raise

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from os import PathLike
@@ -12,9 +13,9 @@ from typing import Any, Self
 from veridic.engine.agent import Agent, AgentState
 from veridic.engine.job import Job
 from veridic.errors import InputError, at
-from veridic.live.events import Event
+from veridic.live.events import Decided, Event
 from veridic.live.keys import Keyring, split_address
-from veridic.live.protocol import GAP, HEARTBEAT, TIMEOUT, Allowance, Protocol
+from veridic.live.protocol import GAP, HEARTBEAT, TIMEOUT, Allowance, Output, Protocol
 from veridic.live.state_file import StateFile
 from veridic.live.transport import Socket, Transport
 from veridic.scenario import Source, load
@@ -32,6 +33,7 @@ class LiveAgent:
         mission: Separates one question from the next. Never use one twice with the same keys.
         state: The file in which it saves its state, and from which it resumes.
         new: Start from nothing. Only an agent that has never been on this mission may.
+        acknowledge: Report each reading with a `read` event.
         on_event: Is called with each event, in place of keeping it for `events`.
     """
 
@@ -43,11 +45,12 @@ class LiveAgent:
         mission: str,
         state: str | PathLike[str],
         new: bool = False,
+        acknowledge: bool = False,
         on_event: Callable[[Event], None] | None = None,
     ) -> None:
         ready = load(scenario)
         self.keys = keys if isinstance(keys, Keyring) else Keyring.load(keys)
-        self.file, self.new = StateFile(Path(state)), new
+        self.file, self.new, self.acknowledge = StateFile(Path(state)), new, acknowledge
         with at(ready.source):
             self._make = partial(Agent, Job(ready), self.keys.name, keys=self.keys, mission=mission)
             self.agent = self._make()
@@ -60,6 +63,8 @@ class LiveAgent:
         self._events: deque[Event] = deque(maxlen=KEPT_EVENTS)
         self._emit = on_event or self._events.append
         self._running = False
+        self._decision: str | None = None
+        self._saving: tuple[Future[None], Output] | None = None
         self.failure: BaseException | None = None
 
     async def __aenter__(self) -> Self:
@@ -70,26 +75,30 @@ class LiveAgent:
         with ExitStack() as stack:
             listeners = [names[index] for index in self.agent.listeners]
             self.transport = Transport(self.keys, listeners, self.agent.mail.most_bytes)
+            self._writer = ThreadPoolExecutor(1)
             stack.callback(self._close)
             # Holding the port comes first: it keeps a second copy of the agent away from the state.
             self.transport.listen(own.listen or own.address)
             saved = self.file.open(self.new)
             with at(self.file.path):
                 self.agent = self._make(saved=saved)
-            self.protocol = Protocol(self.agent, self.file.write, self._loop.time())
+            self.protocol = Protocol(self.agent, self._loop.time())
             self._running, self.new = True, False
             self._opened_at: dict[str, float] = {}
             self._watch(self.transport.doorman, self.transport.doorman, self.transport.admit, Allowance())
             self._watch(self.transport.mouth, self.transport.mouth, self._meet, Allowance())
             self._poll()
             self._tend()
+            await self._until(lambda: not self._saving)
             stack.pop_all()
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
             if self._running:
-                self.protocol.flush(self._loop.time())
+                self._finish_saving()
+                self._poll(last=True)
+                self._finish_saving()
         finally:
             self._close()
         if self.failure and kind is None:
@@ -104,6 +113,8 @@ class LiveAgent:
         if step is None:
             raise InputError("step: a live agent needs one, so that a restart cannot count a reading twice")
         taken = self.agent.read(reading, step)
+        if taken and self.acknowledge:
+            self.protocol.acknowledge()
         self._guarded(self._poll)
         self._check()
         await asyncio.sleep(0)  # However fast readings come, peers get their turn.
@@ -111,8 +122,8 @@ class LiveAgent:
 
     async def decided(self) -> str:
         """Wait for the decision. The agent goes on relaying for the others until its block ends."""
-        await self._until(lambda: self.agent.decision is not None)
-        return str(self.agent.decision)
+        await self._until(lambda: self._decision is not None)
+        return str(self._decision)
 
     async def events(self) -> AsyncIterator[Event]:
         """The events since the start, and then each as it comes, until the agent stops."""
@@ -125,8 +136,10 @@ class LiveAgent:
         if self.failure:
             raise self.failure
 
-    @property
-    def state(self) -> AgentState:
+    async def state(self) -> AgentState:
+        """Where the agent stands, as soon as its rulings are saved."""
+        if self._running or self.failure:
+            await self._until(lambda: not self._saving)
         return self.agent.state
 
     async def _until(self, condition: Callable[[], bool]) -> None:
@@ -139,9 +152,33 @@ class LiveAgent:
         if not self._running:
             raise self.failure or RuntimeError("a LiveAgent runs only inside its `async with` block")
 
-    def _poll(self) -> None:
-        output = self.protocol.poll(self._loop.time())
+    def _poll(self, last: bool = False) -> None:
+        """While a thread saves, readings and frames are still taken, so a slow disk builds no backlog."""
+        if self._saving:
+            return
+        output = self.protocol.poll(self._loop.time(), last)
+        if output.state is None:
+            self._deliver(output)
+            return
+        saving = self._saving = self._writer.submit(self.file.write, output.state), output
+
+        def resume() -> None:
+            if self._saving is saving:
+                self._finish_saving()
+                self._poll()
+
+        saving[0].add_done_callback(lambda _: self._loop.call_soon_threadsafe(self._guarded, resume))
+
+    def _finish_saving(self) -> None:
+        if self._saving:
+            (written, output), self._saving = self._saving, None
+            written.result()
+            self._deliver(output)
+
+    def _deliver(self, output: Output) -> None:
         for event in output.events:
+            if isinstance(event, Decided):
+                self._decision = event.hypothesis
             self._emit(event)
         for peer, frame in output.frames.items():
             self.transport.send(peer, frame)
@@ -242,4 +279,5 @@ class LiveAgent:
     def _close(self) -> None:
         self._running = False
         self._stop_watching()
+        self._writer.shutdown()
         self.transport.close()

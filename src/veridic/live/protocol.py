@@ -19,6 +19,8 @@ from veridic.live.events import Event
 GAP, HEARTBEAT, TIMEOUT, AUTOSAVE = 0.02, 0.5, 5.0, 5.0
 # The frames taken from one peer: per second, and at once. An honest peer sends at most 1 / GAP a second.
 RATE, BURST = 100.0, 16
+# The frames that an agent sends a second in all. With many listeners, this widens the gap.
+MOST_SENT = 250
 
 
 class Allowance:
@@ -54,30 +56,33 @@ class Listener:
 
 
 class Output(NamedTuple):
+    state: bytes | None
+    """If there is one, it must be stored for good before the rest goes out, and before the next `poll`."""
     events: list[Event]
     frames: dict[str, bytes]
     """By listener."""
 
 
 class Protocol:
-    """Give it readings and frames, call `poll` after them and by `due`, and deliver what that returns.
+    """Give `agent` its readings and this its frames, call `poll` after them and by `due`, and act on the output."""
 
-    `save` must have stored the state for good when it returns. If it raises, nothing goes out.
-    """
-
-    def __init__(self, agent: Agent, save: Callable[[bytes], None] | None, now: float) -> None:
-        self.agent, self.save, names = agent, save, agent.job.setting.agents
+    def __init__(self, agent: Agent, now: float, saves: bool = True) -> None:
+        self.agent, self.saves, names = agent, saves, agent.job.setting.agents
         self.senders = {names[index]: Sender(now) for index in agent.weights}
         self.listeners = {names[index]: Listener() for index in agent.listeners}
+        self.gap = min(max(GAP, len(self.listeners) / MOST_SENT), HEARTBEAT)
         if isinstance(agent.mail, PlainMail):
             # Agents read at different rates, so a fast one would otherwise seldom hear several at once.
             agent.mail.lasting = True
         kind, statement, _ = agent.guarantee
         self.pending: list[Event] = []
         self._report(events.Started, agent.mission, agent.rule.name, kind, statement)
+        self.acknowledged: list[int] = []
         self.told: set[object] = set()
+        self.standing: list[bytes] = []
         self.assessed_at: int | None = None
         self.saved_at, self.saved_step, self.saved_record = now, -1, None
+        """A step of -1 means that the state must be saved before anything goes out."""
         self.round_ended: tuple[int, float] = 0, now
 
     def receive(self, peer: str, frame: bytes, now: float) -> None:
@@ -118,31 +123,30 @@ class Protocol:
             is_late or peer.up is False for peer in behind
         )
 
-    def poll(self, now: float) -> Output:
+    def poll(self, now: float, last: bool = False) -> Output:
+        """The `last` call leaves no reading unsaved."""
         agent = self.agent
         for name, sender in self.senders.items():
             if sender.up is not False and now >= sender.heard_at + TIMEOUT:
                 sender.up = False
                 agent.mail.forget(agent.job.setting.context.index(name))
                 self._report(events.PeerDown, name)
-        concluded = False
         if agent.settle() or agent.steps != self.assessed_at:
-            self.assessed_at, self.opinion = agent.steps, agent.opinion()
-            for key, kind, *fields in self._conclusions():
-                if key not in self.told:
-                    self.told.add(key)
-                    self._report(kind, *fields)
-                    concluded = True
-        if concluded:
-            self.saved_step = -1
-        stale = agent.steps != self.saved_step and now >= self.saved_at + AUTOSAVE
-        if self.saved_step < 0 or stale or self._own_record() != self.saved_record:
-            self.flush(now)
+            self._assess()
         frames, news = {}, agent.mail.news
         for name, listener in self.listeners.items():
             if now >= self._next_frame(listener, news):
                 frames[name], listener.sent_at, listener.news = agent.message_to(name), now, news
-        output, self.pending = Output(self.pending, frames), []
+        state, stale = None, agent.steps != self.saved_step and (last or now >= self.saved_at + AUTOSAVE)
+        if self.saves and (
+            self.saved_step < 0 or stale or (frames and self._own_record() != self.saved_record)
+        ):
+            state = agent.save()
+            self.saved_at, self.saved_step, self.saved_record = now, agent.steps, self._own_record()
+        if self.acknowledged:
+            best = agent.job.setting.space.name(self.opinion.best)
+            self.pending += [events.Read(agent.name, step, best) for step in self.acknowledged]
+        output, self.pending, self.acknowledged = Output(state, self.pending, frames), [], []
         return output
 
     def due(self) -> float:
@@ -154,21 +158,28 @@ class Protocol:
         """Say that `peer` has just connected, so that it need not wait for a heartbeat."""
         self.listeners[peer].news = None
 
-    def flush(self, now: float) -> None:
-        """Save the state."""
-        if self.save:
-            self.save(self.agent.save())
-        self.saved_at, self.saved_step, self.saved_record = now, self.agent.steps, self._own_record()
+    def acknowledge(self) -> None:
+        """Report the reading just taken, after whatever it causes."""
+        self.acknowledged.append(self.agent.steps)
 
-    @staticmethod
-    def _next_frame(listener: Listener, news: object) -> float:
-        return listener.sent_at + (HEARTBEAT if listener.news == news else GAP)
+    def _next_frame(self, listener: Listener, news: object) -> float:
+        return listener.sent_at + (HEARTBEAT if listener.news == news else self.gap)
 
     def _own_record(self) -> Any:
         mail, own = self.agent.mail, self.agent.index
         if isinstance(mail, RecordMail):
             return mail.kept[own]
         return [record for record in mail.held if record.origin == own]
+
+    def _assess(self) -> None:
+        self.assessed_at, self.opinion = self.agent.steps, self.agent.opinion()
+        standing = [array.tobytes() for array in (self.agent.verdicts, *self.opinion[1:])]
+        for key, kind, *fields in self._conclusions() if standing != self.standing else ():
+            if key not in self.told:
+                self.told.add(key)
+                self._report(kind, *fields)
+                self.saved_step = -1
+        self.standing = standing
 
     def _conclusions(self) -> Iterator[tuple[Any, ...]]:
         """Each as a key, an event's class, and its own fields."""

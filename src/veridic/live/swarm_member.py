@@ -102,7 +102,7 @@ class Part:
     def speak(self, order: Order) -> dict[str, bytes]:
         if order.mission not in self.protocols:
             self.protocols = {key: one for key, one in self.protocols.items() if key[0] == order.mission[0]}
-            self.protocols[order.mission] = Protocol(self.cast(str(order.mission)), None, 0.0)
+            self.protocols[order.mission] = Protocol(self.cast(str(order.mission)), 0.0, saves=False)
         protocol: Any = self.protocols[order.mission]
         protocol.agent.prepare(order)
         frames = protocol.poll(protocol.agent.steps * STEP_SECONDS).frames
