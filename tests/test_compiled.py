@@ -3,22 +3,21 @@ import subprocess
 import sys
 
 PROGRAM = """
-from typing import NamedTuple
+from boxes import {name}
 from outer import twice
 from veridic.compiled import on_first_compile
-
-class {name}(NamedTuple):
-    number: int
 
 on_first_compile(lambda: print("compiling"))
 print(twice({name}(1)))
 """
+BOXES = "from typing import NamedTuple\nclass {name}(NamedTuple):\n    number: int\n"
 INNER = "from veridic.compiled import kernel\n@kernel\ndef inner(box):\n    return box.number + {}\n"
 OUTER = "from inner import inner\nfrom veridic.compiled import kernel\n@kernel\ndef twice(box):\n    return 2 * inner(box)\n"
 
 
 def test_the_cache_is_used_and_survives_edits_and_vanished_classes(tmp_path):
     def run(name):
+        (tmp_path / "boxes.py").write_text(BOXES.format(name=name))
         command = [sys.executable, "-B", "-c", PROGRAM.format(name=name)]
         environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
         return subprocess.run(
