@@ -4,46 +4,32 @@ import math
 import random
 from collections.abc import Callable
 
-import numpy as np
-
-from veridic.analysis.ground import Ground
+from veridic.analysis.ground import Ground, Loops
 from veridic.arrays import Ints
 
-Loops = list[list[int]]
-# A loop longer by this share is taken one time in e, at the start and at the end.
-HOT, COLD = 0.02, 0.0005
-
-
-def timetable(ground: Ground, loops: Loops) -> Ints:
-    """[squads, period]. A squad with a shorter loop waits at its start for the others."""
-    flights = [ground.flight(loop) for loop in loops]
-    period = max(map(len, flights))
-    return np.array([flight + flight[:1] * (period - len(flight)) for flight in flights])
+# A loop dearer by this share is taken one time in e, at the start and at the end.
+HOT, COLD = 0.005, 0.0005
 
 
 def anneal(
-    ground: Ground,
-    cost: Callable[[Ints], float],
-    loops: Loops,
-    moves: int,
-    generator: random.Random,
-    hot: float = HOT,
+    ground: Ground, cost: Callable[[Ints], float], loops: Loops, moves: int, generator: random.Random
 ) -> Loops:
     """The cheapest loops found from `loops`, which like them pass every patrol cell."""
     patrol = set(ground.topology.patrol.tolist())
-    best = least, _ = current, _ = cost(timetable(ground, loops)), loops
+    least = current = cost(ground.timetable(loops))
+    best = loops
     for move in range(moves):
         trial, squad = list(loops), generator.randrange(len(loops))
         trial[squad] = _changed(ground, loops[squad], generator)
-        cells = timetable(ground, trial)
+        cells = ground.timetable(trial)
         if patrol and not patrol.issubset(cells.ravel().tolist()):
             continue
-        value, heat = cost(cells), hot * (COLD / hot) ** (move / moves)
+        value, heat = cost(cells), HOT * (COLD / HOT) ** (move / moves)
         if value <= current * (1 - heat * math.log(1 - generator.random())):
             current, loops = value, trial
             if value < least:
-                best = least, _ = value, trial
-    return best[1]
+                least, best = value, trial
+    return best
 
 
 def _changed(ground: Ground, loop: list[int], generator: random.Random) -> list[int]:

@@ -24,7 +24,7 @@ from veridic.scenario import Scenario, Source, load
 MOST_LISTED = 5000
 MOST_LISTED_SOURCES = 500_000
 MOST_TRUTHS = 256
-MOST_RATES = 10**7
+MOST_RATES = 3 * 10**6
 
 
 def check(

@@ -34,7 +34,7 @@ class Counterexample(msgspec.Struct):
 class Remedy(msgspec.Struct):
     kind: str
     size: int
-    """How many links, sensors, cells of range or liars it changes."""
+    """How many links, sensors, routes, cells of range or liars it changes."""
     change: str
 
 

@@ -75,13 +75,14 @@ def _relayed(
 
     if found := _too_few(puzzle, demands[0][1], sources_suffice):
         return found
+    if meetings.complete or not any(needy for _, _, needy in demands):
+        return None
     for index, (sources, count, needy) in enumerate(demands):
-        if needy and not meetings.complete:
-            if cut := RelayCut(meetings.hears, sources, count, faults, budget).search(needy):
-                return failure(index, cut, "")
-    if isinstance(meetings, Timetable) and any(needy for _, _, needy in demands):
-        if timed := timed_cut(meetings.timeline, demands, meetings.size, faults, budget):
-            return failure(*timed, " before the contacts end")
+        if cut := RelayCut(meetings.hears, sources, count, faults, budget).search(needy):
+            return failure(index, cut, "")
+    if isinstance(meetings, Timetable):
+        timed = timed_cut(meetings.timeline, demands, meetings.size, faults, budget)
+        return failure(*timed, " before the contacts end") if timed else None
     return None
 
 
@@ -152,11 +153,12 @@ def _trimming(puzzle: Puzzle, budget: Budget) -> Failure | None:
 
 
 def _lfrhe(puzzle: Puzzle, budget: Budget) -> Failure | None:
-    found = _trimming(puzzle, budget)
-    if not found and isinstance(puzzle.meetings, Rendezvous) and _local(puzzle, budget):
-        if any(len(puzzle.meetings.gatherings(agent)[0]) > 1 for agent in range(len(puzzle.agents))):
-            raise Doubt("The meetings would do if they lasted, but lfrhe forgets what it heard a step ago.")
-    return found
+    found, meetings = _trimming(puzzle, budget), puzzle.meetings
+    if found or not isinstance(meetings, Rendezvous) or not _local(puzzle, budget):
+        return found
+    if any(len(meetings.gatherings(agent)[0]) > 1 for agent in range(meetings.size)):
+        raise Doubt("The meetings would do if they lasted, but lfrhe forgets what it heard a step ago.")
+    return None
 
 
 def _local(puzzle: Puzzle, budget: Budget) -> Failure | None:
@@ -226,6 +228,8 @@ def _cusum(puzzle: Puzzle, budget: Budget) -> Failure | None:
     if found := _relayed(
         replace(puzzle, separation=changes), budget, lambda sources: puzzle.faults + 1, False
     ):
+        return found
+    if found := _too_few(replace(puzzle, faults=0), 1, False):
         return found
     if not changes.are_named():
         raise Doubt(

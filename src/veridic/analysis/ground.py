@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from veridic.analysis.separation import FleetSeparation, Separation, separation_of
 from veridic.arrays import Bools, Ints
@@ -16,6 +17,13 @@ from veridic.sensors.proximity import Proximity
 MOST_CELLS = 100_000
 MOST_TARGETS = 4096
 MOST_SIGHTS = 10**8
+# With more hypotheses than this, a plan looks at every target, and finds none by elimination.
+FEW = 9
+
+Squads = list[list[int]]
+"""The agents that fly each loop together."""
+Loops = list[list[int]]
+"""The waypoints of each."""
 
 
 class Ground:
@@ -69,10 +77,11 @@ class Ground:
                 near[rows, columns, hypothesis] = True
         return near.reshape(self.grid.size, -1)
 
-    def neighbourhoods(self) -> list[list[int]]:
-        """The agents of each region."""
+    def convoys(self) -> tuple[Squads, Loops]:
+        """The agents of each region, and a greedy loop on which they see all that they can."""
         homes = self.region[self.starts]
-        return [np.flatnonzero(homes == home).tolist() for home in np.unique(homes)]
+        squads = [np.flatnonzero(homes == home).tolist() for home in np.unique(homes)]
+        return squads, [self.completed(squad, [self.starts[squad[0]]]) for squad in squads]
 
     def best_separation(self) -> Separation:
         """Who could tell what apart, if each went everywhere in its region."""
@@ -94,12 +103,27 @@ class Ground:
             cells += self.leg(start, goal)
         return cells[:-1]
 
+    def timetable(self, loops: Loops) -> Ints:
+        """[squads, period]. A squad with a shorter loop waits at its start for the others."""
+        flights = [self.flight(loop) for loop in loops]
+        period = max(map(len, flights))
+        return np.array([flight + flight[:1] * (period - len(flight)) for flight in flights])
+
+    def flying(self, squads: Squads, loops: Loops) -> Scenario:
+        """The scenario with that timetable as its routes. A repeated waypoint waits a step."""
+        period, names = self.timetable(loops).shape[1], self.scenario.setting.agents
+        padded = [loop + loop[:1] * (period - len(self.flight(loop))) for loop in loops]
+        by_agent = {agent: loop for squad, loop in zip(squads, padded, strict=True) for agent in squad}
+        routes = {name: {"loop": by_agent[agent]} for agent, name in enumerate(names)}
+        return self.scenario.replace(network=structs.replace(self.scenario.network, routes=routes))
+
     def completed(self, squad: list[int], waypoints: list[int]) -> list[int]:
         """The loop, with greedy detours until it passes its region's patrol cells and the squad sees all it can."""
         inside, waypoints = self.region == self.region[waypoints[0]], list(waypoints)
         views = [
             self.views[view] for view in sorted({self.view_of[one] for one in squad if one in self.view_of})
         ]
+        views = [np.pad(view, ((0, 0), (0, int(view.shape[1] > FEW)))) for view in views]
         while True:
             flown = self.flight(waypoints)
             wanted = np.isin(np.arange(self.grid.size), np.setdiff1d(self.topology.patrol, flown)) & inside
@@ -120,9 +144,8 @@ class Ground:
             if not wanted.any():
                 return
             goal = int(np.where(wanted, self.grid.moves_from(waypoints[-1]), math.inf).argmin())
-            way = self.leg(waypoints[-1], goal)
+            patrol[self.leg(waypoints[-1], goal)] = False
             waypoints.append(goal)
-            patrol[way] = False
             labels = [
                 np.unique(2 * old + view[goal], return_inverse=True)[1]
                 for view, old in zip(views, labels, strict=True)

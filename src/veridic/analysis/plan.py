@@ -8,11 +8,10 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec import structs
 
-from veridic.analysis.annealing import Loops, anneal, timetable
+from veridic.analysis.annealing import anneal
 from veridic.analysis.check import counterexample, predict, refusal, truths_of
-from veridic.analysis.ground import Ground
+from veridic.analysis.ground import Ground, Loops, Squads
 from veridic.analysis.meetings import Everyone
 from veridic.analysis.passage import MODELS
 from veridic.analysis.plan_result import PlanResult, Routing
@@ -22,12 +21,10 @@ from veridic.analysis.verdict import Case, Verdict
 from veridic.errors import InputError, at, listing
 from veridic.scenario import Scenario, Source, load
 
-# Per search at effort 1: the most moves, and the most visits to a pair, which take some 10 ns each.
-MOVES, WORK = 40_000, 4e8
+# Per search at effort 1: the most moves, and the most visits to a pair, which take some 25 ns each.
+MOVES, WORK = 20_000, 1e8
 MOST_EFFORT = 1000
 MOST_SQUADS = 8
-
-Squads = list[list[int]]
 
 
 class Option(NamedTuple):
@@ -83,7 +80,7 @@ def plan(
         reason = _impossibility(ground, given.case)
         if not reason:
             tried = [
-                Option.of(_flying(ground, *found)) for found in _search(ground, effort, random.Random(seed))
+                Option.of(ground.flying(*found)) for found in _search(ground, effort, random.Random(seed))
             ]
     options = tried + [given] * (not len(ground.topology.unpatrolled()))
     passing = [option for option in options if option.verdict.solvable]
@@ -148,9 +145,9 @@ def _remark(ground: Ground, best: Option, given: Option) -> str:
 
 
 def _search(ground: Ground, effort: float, generator: random.Random) -> Iterator[tuple[Squads, Loops]]:
-    """A convoy per region, since each agent beyond the first 2f adds its whole rate; then smaller squads."""
-    convoys = ground.neighbourhoods()
-    loops = [ground.completed(squad, [ground.starts[squad[0]]]) for squad in convoys]
+    """A convoy per region, since each agent beyond the first 2f adds its whole rate; then smaller squads,
+    which cover more ground; then a squad per kind of sensor."""
+    convoys, loops = ground.convoys()
     if not ground.views:
         yield (
             convoys,
@@ -159,27 +156,29 @@ def _search(ground: Ground, effort: float, generator: random.Random) -> Iterator
         yield convoys, [ground.completed(squad, [ground.starts[squad[-1]]]) for squad in convoys]
         return
 
-    def improved(squads: Squads, loops: Loops, **options: float) -> Loops:
+    def improved(squads: Squads, loops: Loops) -> Loops:
         cost = RouteCost(ground, squads)
-        moves = effort * min(MOVES, WORK / cost.work(timetable(ground, loops).shape[1]))
-        return anneal(ground, cost, loops, int(moves), generator, **options)
+        moves = effort * min(MOVES, WORK / cost.work(ground.timetable(loops).shape[1]))
+        return anneal(ground, cost, loops, int(moves), generator)
 
     loops = [ground.completed(*each) for each in zip(convoys, improved(convoys, loops), strict=True)]
     yield convoys, loops
     if len(convoys) > 1:
         return
     (everyone,), (tour,) = convoys, loops
-    count = min(len(everyone) // (2 * ground.scenario.faults + 1), MOST_SQUADS, len(tour))
-    for count in sorted({count, min(count, 2)} - {1}):
+    most = min(len(everyone) // (2 * ground.scenario.faults + 1), MOST_SQUADS, len(tour))
+    for count in sorted({most, min(most, 2)} - {1}, reverse=True):
         squads = [everyone[first::count] for first in range(count)]
         # Each takes a stretch of the tour, and all come back to its start to talk.
         shares = [
             [tour[0], *part.tolist()] for part in np.array_split(np.array(_pinned(ground, tour)), count)
         ]
         yield squads, improved(squads, shares)
-    if 1 < len(everyone) <= MOST_SQUADS:
-        alone = [[agent] for agent in everyone]
-        yield alone, improved(alone, loops * len(alone), hot=0.002)
+    kinds: dict[str, list[int]] = {}
+    for agent, sensor in enumerate(ground.scenario.agents.values()):
+        kinds.setdefault(repr(sensor), []).append(agent)
+    if 1 < len(kinds) <= MOST_SQUADS:
+        yield list(kinds.values()), improved(list(kinds.values()), loops * len(kinds))
 
 
 def _pinned(ground: Ground, tour: list[int]) -> list[int]:
@@ -192,14 +191,3 @@ def _length(ground: Ground, cells: Any) -> float:
     """The period, and far more for convoys that never come within range of the first."""
     gaps = ground.grid.separation(cells[0], cells).min(axis=1) - ground.topology.reach
     return float(cells.shape[1] + ground.grid.size * gaps.clip(0).sum())
-
-
-def _flying(ground: Ground, squads: Squads, loops: Loops) -> Scenario:
-    scenario, period = ground.scenario, timetable(ground, loops).shape[1]
-    routes = {}
-    for squad, loop in zip(squads, loops, strict=True):
-        # A repeated waypoint waits a step, and a loop of one waypoint has that wait already.
-        waits = period - len(ground.flight(loop))
-        routes |= dict.fromkeys(squad, {"loop": loop + loop[:1] * waits})
-    named = {name: routes[agent] for agent, name in enumerate(scenario.agents)}
-    return scenario.replace(network=structs.replace(scenario.network, routes=named))

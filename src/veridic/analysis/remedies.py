@@ -10,6 +10,7 @@ from msgspec import structs
 
 from veridic.analysis.check_result import Remedy
 from veridic.analysis.conditions import CONDITIONS, Failure
+from veridic.analysis.ground import Ground
 from veridic.analysis.separation import FleetSeparation, Separation
 from veridic.analysis.teams import Budget, TooLong, members
 from veridic.analysis.verdict import Case, Verdict
@@ -19,6 +20,8 @@ from veridic.networks.routes import Routes
 
 MOST_CHANGES = 64
 MOST_WIDENING = 32
+# Cells × hypotheses², up to which routes that pass are quick to find.
+MOST_SURVEYED = 10**8
 
 
 class Link(NamedTuple):
@@ -46,9 +49,9 @@ def remedies(case: Case, failure: Failure, tolerated: int | None) -> list[Remedy
     ):
         found.append(Remedy("rule", 1, "use the rule ledger"))
     if isinstance(case.scenario.network, Routes):
-        found += _wider_range(case)
-    if not isinstance(case.separation, FleetSeparation):
-        for with_links in {False, _takes_links(case)}:
+        found += [*_wider_range(case), *_new_routes(case)]
+    if not isinstance(case.separation, FleetSeparation) and not any(one.kind == "routes" for one in found):
+        for with_links in [True, False] if _takes_links(case) else [False]:
             found += [remedy for remedy in _additions(case, failure, with_links) if remedy not in found]
     found.sort(key=lambda remedy: remedy.size)
     if tolerated is not None:
@@ -68,6 +71,14 @@ def _wider_range(case: Case) -> Iterator[Remedy]:
         budget.left -= 10 * case.separation.size**2
         if budget.left < 0:
             return
+
+
+def _new_routes(case: Case) -> Iterator[Remedy]:
+    network, options = case.scenario.network, case.separation.sources(0).shape[1]
+    if network.width * network.height * max(options, 32) ** 2 <= MOST_SURVEYED:
+        ground = Ground(case.scenario)
+        if Case.of(ground.flying(*ground.convoys())).verdict().solvable:
+            yield Remedy("routes", case.separation.size, "fly other routes, which `veridic plan` finds")
 
 
 def _takes_links(case: Case) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veridic.analysis.ground import Ground
+from veridic.analysis.ground import FEW, Ground
 from veridic.analysis.rates import detection_moments
 from veridic.arrays import Bools, Floats, Ints
 from veridic.compiled import inlined, kernel
@@ -21,6 +21,10 @@ CLOSEST = 8
 # What the team test of `ledger` loses to its stakes and to absent members, in nats.
 OVERHEAD = 2.5
 SETTLED = 0.997
+# Per step of the period. Without it a loop would wander on after nearly every truth is settled.
+LENGTH_COST = 0.02
+# A truth is looked at again only if it has been in range, and its evidence has changed.
+SEEN, CHANGED = 1, 2
 # The cost of a truth that is never settled, and of squads that never meet, in periods.
 NEVER = 10_000.0
 
@@ -37,6 +41,8 @@ class Pairs(NamedTuple):
     offsets: Ints
     involving: Ints
     """With `offsets`, the pairs that each hypothesis is part of."""
+    by_elimination: Bools
+    """[m]: whether all its rivals are listed, so that it may be settled unseen."""
     weights: Floats
     level: float
 
@@ -74,6 +80,7 @@ class Tally(NamedTuple):
     settled: Floats
     timed: Floats
     """[m]: the chance that each truth is settled, and the integral of the time over that chance."""
+    flags: Ints
     order: Ints
     known_at: Floats
 
@@ -88,7 +95,7 @@ class RouteCost:
         )
         pairs, units, options = len(self.pairs.truth), len(self.units.squad), len(self.pairs.weights)
         room = *np.empty((2, pairs, units)), *np.empty((3, pairs)), *np.empty((2, options))
-        self._tally = Tally(*room, np.empty(units, np.int64), np.empty(0))  # type: ignore[call-arg, arg-type]
+        self._tally = Tally(*room, np.empty(options, np.int64), np.empty(units, np.int64), np.empty(0))  # type: ignore[call-arg, arg-type]
 
     def __call__(self, cells: Ints) -> float:
         """`cells` [squads, period] is where each squad is at each step."""
@@ -119,11 +126,11 @@ def _pairs(ground: Ground) -> Pairs:
     )
     shared = (near.T @ near).toarray()
     sizes, listed = shared.diagonal(), []
+    by_elimination = (sizes == 0) | (options <= FEW)
     for truth in range(options):
         differences = sizes + sizes[truth] - 2 * shared[truth]
-        # A truth that is never in range is settled only by looking at every other.
-        rivals = np.flatnonzero((differences > 0) & ((shared[truth] > 0) | (sizes[truth] == 0)))
-        if sizes[truth]:
+        rivals = np.flatnonzero((differences > 0) & ((shared[truth] > 0) | by_elimination[truth]))
+        if not by_elimination[truth]:
             rivals = rivals[np.argsort(differences[rivals], kind="stable")[:CLOSEST]]
             listed.append((truth, options, min(2 * scenario.faults, moving.sum() - 1)))
         for rival in rivals:
@@ -138,7 +145,7 @@ def _pairs(ground: Ground) -> Pairs:
         order % max(len(truths), 1),
     )
     level = math.log((options - 1) / scenario.error) + OVERHEAD * bool(scenario.faults)
-    return Pairs(truths, rivals, dropped, *groups, np.exp(space.log_prior), level)
+    return Pairs(truths, rivals, dropped, *groups, by_elimination, np.exp(space.log_prior), level)
 
 
 def _units(ground: Ground, squads: list[list[int]]) -> Units:
@@ -221,30 +228,41 @@ def _later_periods(pairs: Pairs, tally: Tally, truth: int) -> float:
     return total + open_chance
 
 
+@inlined
+def _look(pairs: Pairs, units: Units, sights: Sights, tally: Tally, unit: int, cell: int) -> None:
+    near, row = sights.near[units.camera[unit], cell], units.camera[unit] * sights.near.shape[1] + cell
+    for seen in sights.listed[sights.offsets[row] : sights.offsets[row + 1]]:
+        tally.flags[seen] |= SEEN
+        for index in range(pairs.offsets[seen], pairs.offsets[seen + 1]):
+            pair = pairs.involving[index]
+            truth = pairs.truth[pair]
+            if near[truth] != near[pairs.rival[pair]] and tally.passed[pair] < SETTLED:
+                tally.mean[pair, unit] += units.mean[unit, np.int64(near[truth])]
+                tally.variance[pair, unit] += units.variance[unit, np.int64(near[truth])]
+                tally.flags[truth] |= CHANGED
+
+
 @kernel
 def _cost(pairs: Pairs, units: Units, sights: Sights, tally: Tally, cells: Ints) -> float:
     period, options = cells.shape[1], len(pairs.weights)
     _meet(sights, cells, tally.known_at)
     tally.mean[:] = tally.variance[:] = 0.0
     tally.lead[:] = tally.passed[:] = tally.settled[:] = tally.timed[:] = 0.0
+    for truth in range(options):
+        tally.flags[truth] = SEEN * pairs.by_elimination[truth]
     for step in range(period):
         for unit in range(len(units.squad)):
-            cell = cells[units.squad[unit], step]
-            near, row = sights.near[units.camera[unit], cell], units.camera[unit] * sights.near.shape[1] + cell
-            for seen in sights.listed[sights.offsets[row] : sights.offsets[row + 1]]:
-                for pair in pairs.involving[pairs.offsets[seen] : pairs.offsets[seen + 1]]:
-                    truth = pairs.truth[pair]
-                    if near[truth] == near[pairs.rival[pair]] or tally.passed[pair] >= SETTLED:
-                        continue
-                    tally.mean[pair, unit] += units.mean[unit, np.int64(near[truth])]
-                    tally.variance[pair, unit] += units.variance[unit, np.int64(near[truth])]
-                    _trim(pairs, units, tally, pair)
-                    settled = 1.0
-                    for rival in range(pairs.by_truth[truth], pairs.by_truth[truth + 1]):
-                        settled *= tally.passed[rival]
-                    tally.timed[truth] += (settled - tally.settled[truth]) * tally.known_at[step]
-                    tally.settled[truth] = settled
-    total = 0.0
+            _look(pairs, units, sights, tally, unit, cells[units.squad[unit], step])
+        for truth in range(options):
+            if tally.flags[truth] == SEEN | CHANGED:
+                tally.flags[truth], settled = SEEN, 1.0
+                for pair in range(pairs.by_truth[truth], pairs.by_truth[truth + 1]):
+                    if tally.passed[pair] < SETTLED:
+                        _trim(pairs, units, tally, pair)
+                        settled *= tally.passed[pair]
+                tally.timed[truth] += (settled - tally.settled[truth]) * tally.known_at[step]
+                tally.settled[truth] = settled
+    total = LENGTH_COST * period
     for truth in range(options):
         if pairs.by_truth[truth] < pairs.by_truth[truth + 1]:
             # In a later period it is settled at about the same point as it would be in the first.

@@ -86,8 +86,10 @@ def _caveat(scenario: Scenario, verdict: Verdict) -> str:
     if verdict.failure and rule.pooled and max(watchers.values(), default=0) > 1:
         return "A pair has no honest source, but readings of a shared chain may tell it apart jointly."
     if verdict.solvable and rule.name == "linear" and graph is not None and len(graph.weights):
-        if np.bincount(graph.pairs(len(scenario.agents))[2], graph.weights).max() > 1 - 1e-9:
-            return "An agent gives its own belief no weight, which the theorem of linear does not allow."
+        given_away = np.bincount(graph.pairs(len(scenario.agents))[2], graph.weights).max()
+        return "An agent gives itself no weight, which the theorem of linear forbids." * int(
+            given_away > 1 - 1e-9
+        )
     if verdict.solvable and rule.proves and scenario.calibration and scenario.calibration.witness == np.inf:
         return "The condition is met, but this calibration has no witness test, on which it rests."
     return ""
