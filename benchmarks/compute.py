@@ -2,15 +2,19 @@
 
     python benchmarks/compute.py
 
-Both sides draw the truth and the readings, look up log-likelihoods, take the weighted geometric mean and the
-Bayes step, normalise, and record each agent's first decision, in double precision. The threshold is out of
-reach, so that every trial runs all its steps. veridic is timed through `compare`, set-up and summary included.
-Each figure is the best CPU time of several turns, taken in rotation. The exit status is 1 if the target is missed.
+Both sides draw the truth and the readings, take the weighted geometric mean and the Bayes step, and record
+each agent's first decision, in double precision. The threshold is out of reach, so every trial runs all its
+steps. veridic is timed through `compare`, set-up and summary included.
+
+NumPy runs in two ways, each at its best batch size: normalising at every step, as the papers write the rule,
+and only where a decision is near, as veridic does. Each figure is the best CPU time of several turns, taken
+in rotation. The exit status is 1 if the target is missed against either.
 """
 
 import os
 import sys
 import time
+from functools import partial
 
 # Thread pools read these as they load.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
@@ -23,7 +27,7 @@ import veridic
 
 TARGET = 5.0
 # Agents, hypotheses and trials.
-CASES = [(12, 2, 2048), (12, 4, 2048), (100, 4, 256), (1000, 4, 32), (12, 16, 512)]
+CASES = [(12, 2, 1024), (12, 4, 1024), (100, 4, 256), (1000, 4, 32), (12, 16, 256)]
 STEPS, DEGREE, TURNS = 500, 4, 3
 UNREACHABLE = 700.0
 
@@ -48,7 +52,7 @@ def scenario(graph, chances, threshold):
     )
 
 
-def numpy_trials(graph, chances, threshold, trials, batch):
+def numpy_trials(graph, chances, threshold, trials, batch, lazy):
     """Each trial's last decision step. Trials lie along the last axis, so every operation runs along them."""
     size, hypotheses = chances.shape
     weights = (nx.to_scipy_sparse_array(graph, range(size)) + sparse.eye_array(size)) / (DEGREE + 1)
@@ -65,9 +69,14 @@ def numpy_trials(graph, chances, threshold, trials, batch):
             belief += zero
             belief += np.multiply(gain, readings[:, None], out=work)
             belief -= belief.max(axis=1, keepdims=True)
-            log_total = np.log(np.exp(belief, out=work).sum(axis=1))
-            belief -= log_total[:, None]
-            newly = (-log_total >= level) & (decision < 0)
+            if lazy:
+                newly = ((belief > -threshold).sum(axis=1, dtype=np.uint8) <= 1) & (decision < 0)
+                if newly.any():
+                    newly[newly] = -np.log(np.exp(belief.transpose(0, 2, 1)[newly]).sum(axis=1)) >= level
+            else:
+                log_total = np.log(np.exp(belief, out=work).sum(axis=1))
+                belief -= log_total[:, None]
+                newly = (-log_total >= level) & (decision < 0)
             if newly.any():
                 decision[newly], decided_at[newly] = belief.transpose(0, 2, 1)[newly].argmax(axis=1), step
         last.append(decided_at.max(axis=0))
@@ -81,40 +90,42 @@ def seconds(work):
 
 
 def check_agreement():
-    """At a threshold within reach, the two sides must take the same steps to a decision."""
+    """At a threshold within reach, all sides must take the same steps to a decision."""
     graph, chances = problem(12, 4)
-    ours = veridic.compare(scenario(graph, chances, 1.0), trials=4096).results[0].steps_mean
-    theirs = numpy_trials(graph, chances, 1.0, 4096, 512).mean()
-    if abs(ours / theirs - 1) > 0.05:
-        sys.exit(f"the two sides disagree: {ours:.1f} steps to a decision against {theirs:.1f}")
+    ours = veridic.compare(scenario(graph, chances, 0.5), trials=2048).results[0].steps_mean
+    for lazy in (False, True):
+        theirs = numpy_trials(graph, chances, 0.5, 2048, 512, lazy).mean()
+        if abs(ours / theirs - 1) > 0.05:
+            sys.exit(f"the two sides disagree: {ours:.1f} steps to a decision against {theirs:.1f}")
 
 
 def measure(size, hypotheses, trials):
-    """Nanoseconds per agent-step: veridic's, and NumPy's at its best batch size."""
+    """Nanoseconds per agent-step: veridic's, NumPy's, and lazy NumPy's."""
     graph, chances = problem(size, hypotheses)
     ready = scenario(graph, chances, UNREACHABLE)
-    sides = [lambda: veridic.compare(ready, trials=trials, workers=1)] + [
-        lambda batch=batch: numpy_trials(graph, chances, UNREACHABLE, trials, batch)
-        for batch in (trials, trials // 2, trials // 4)
+    sides = [partial(veridic.compare, ready, trials=trials, workers=1)] + [
+        partial(numpy_trials, graph, chances, UNREACHABLE, trials, batch, lazy)
+        for lazy in (False, True)
+        for batch in (trials, trials // 2)
     ]
     veridic.compare(ready, trials=1)
     best = np.min([[seconds(side) for side in sides] for _ in range(TURNS)], axis=0)
-    return np.array([best[0], best[1:].min()]) * 1e9 / (size * trials * STEPS)
+    return np.array([best[0], *best[1:].reshape(2, -1).min(axis=1)]) * 1e9 / (size * trials * STEPS)
 
 
 def main():
     check_agreement()
-    print("| Agents | Hypotheses | Trials | veridic, ns per agent-step | NumPy | Ratio | Target |")
+    print("| Agents | Hypotheses | Trials | veridic, ns per agent-step | NumPy | NumPy, lazy | Target |")
     print("|---|---|---|---|---|---|---|")
-    met = True
+    missed = False
     for size, hypotheses, trials in CASES:
-        ours, theirs = measure(size, hypotheses, trials)
-        met &= theirs / ours >= TARGET
-        verdict = f"{TARGET:g}x: {'met' if theirs / ours >= TARGET else 'missed'}"
-        print(
-            f"| {size:,} | {hypotheses} | {trials:,} | {ours:.1f} | {theirs:.1f} | {theirs / ours:.2f}x | {verdict} |"
-        )
-    return 0 if met else 1
+        ours, *peers = measure(size, hypotheses, trials)
+        short = min(peers) < TARGET * ours
+        missed |= short
+        theirs = " | ".join(f"{peer:.0f} ({peer / ours:.1f}x)" for peer in peers)
+        verdict = f"{TARGET:g}x: {'missed' if short else 'met'}"
+        print(f"| {size:,} | {hypotheses} | {trials:,} | {ours:.0f} | {theirs} | {verdict} |", flush=True)
+    return int(missed)
 
 
 if __name__ == "__main__":

@@ -61,6 +61,10 @@ class _CachePerSignature(NullCache):
         self._cache(signature).save_overload(signature, compiled)
 
 
+def _settings(allocates: bool) -> dict[str, Any]:
+    return {"nogil": True, "error_model": "numpy", "_nrt": allocates}
+
+
 def kernel_with(*, allocates: bool = False, **options: Any) -> Callable[[F], F]:
     """Compile on first call, without the GIL. `options` go to `numba.njit`.
 
@@ -71,9 +75,7 @@ def kernel_with(*, allocates: bool = False, **options: Any) -> Callable[[F], F]:
     def compile_lazily(function: F) -> F:
         # Numba keys its cache by qualified name, and misses edits to callees in other files.
         function.__qualname__ += "_" + _stamp(cast(FunctionType, function))
-        dispatcher = numba.njit(**{"nogil": True, "error_model": "numpy", "_nrt": allocates, **options})(
-            function
-        )
+        dispatcher = numba.njit(**_settings(allocates) | options)(function)
         dispatcher._cache = _CachePerSignature(cast(FunctionType, function))
         return cast(F, dispatcher)
 
@@ -110,7 +112,8 @@ def specialise(template: F, **callees: Callable[..., Any]) -> F:
         return cast(F, copy)
     if all(callee.__module__.startswith("veridic.") for callee in callees.values()):
         return cast(F, kernel(copy))
-    return cast(F, numba.njit(nogil=True)(copy))  # Edits to a user's kernel would go unseen by the cache.
+    # Edits to a user's kernel would go unseen by the cache.
+    return cast(F, numba.njit(**_settings(allocates=False))(copy))
 
 
 class _FirstCompile(event.Listener):

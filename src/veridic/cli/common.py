@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable
 from importlib.machinery import SourceFileLoader
-from importlib.util import module_from_spec, spec_from_loader
+from importlib.util import find_spec, module_from_spec, spec_from_loader
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -66,7 +66,11 @@ def _load_plugin(file: Path) -> None:
     """As a module that stays imported: kinds are found among living classes, and kernels by module."""
     if not file.is_file():
         raise InputError(f"--plugin {file}: no such file")
-    loader = SourceFileLoader(f"plugin {file.resolve()}".replace(".", " "), str(file))
+    # Dask's workers import it by name, so it keeps its own unless that would hide another module.
+    name = file.stem.replace(".", "_")
+    while (other := find_spec(name)) and Path(other.origin or "").resolve() != file.resolve():
+        name += "_plugin"
+    loader = SourceFileLoader(name, str(file.resolve()))
     spec: Any = spec_from_loader(loader.name, loader)
     module = sys.modules[loader.name] = module_from_spec(spec)
     try:
