@@ -143,15 +143,9 @@ class Batch:
             (questions, rows, count, size, job.rule.traced_rows if self.observer else 0, options)
         )
         for question, (lane, state) in enumerate(zip(job.lanes, self.states, strict=True)):
-            own = (
-                log_likelihood[question],
-                graphs,
-                links.shown,
-                conduct[question],
-                claims[question],
-                trace[question],
-            )
-            self.loop.advance(lane.setup, state, self.channel, Chunk(runs, int(first), counts, stops, *own))
+            inputs = log_likelihood[question], graphs, links.shown, conduct[question], claims[question]
+            chunk = Chunk(runs, int(first), counts, stops, *inputs, trace[question])
+            self.loop.advance(lane.setup, state, self.channel, chunk)
         if self.observer:
             self.observer(self._steps(runs, first, trace, links))
 
@@ -196,12 +190,7 @@ class Batch:
 
     def bits(self) -> Floats:
         """[B]: the bits that honest agents have received."""
-        honest = self.cast.honest[:, :, None]
-        each = zip(self.job.lanes, self.states, strict=True)
-        return np.sum(
-            [
-                self.job.rule.bits(lane.team, state.heard, state.notes.sum(1, where=honest))
-                for lane, state in each
-            ],
-            axis=0,
-        )
+        honest, total = self.cast.honest[:, :, None], np.zeros(len(self.cast.keys))
+        for lane, state in zip(self.job.lanes, self.states, strict=True):
+            total += self.job.rule.bits(lane.team, state.heard, state.notes.sum(axis=1, where=honest))
+        return total

@@ -57,12 +57,7 @@ class Job:
     def __init__(
         self, scenario: Scenario, horizon: int = STEPS, stories: int = 0, traced: bool = False
     ) -> None:
-        self.scenario, self.setting, self.rule, self.traced = (
-            scenario,
-            scenario.setting,
-            scenario.rule,
-            traced,
-        )
+        self.scenario, self.setting, self.rule = scenario, scenario.setting, scenario.rule
         rule, all_teams = self.rule, teams(scenario, horizon, stories, traced)
         if scenario.network.flip and rule.talks and not rule.raw_bits:
             raise Inapplicable(
@@ -79,20 +74,18 @@ class Job:
         self.lanes = [
             Lane(team, rule.setup(team), layout) for team, layout in zip(all_teams, layouts, strict=True)
         ]
-        space, agents = self.setting.space, len(self.setting.agents)
-        cells = (
-            space.questions
-            * space.options
-            * (agents * (1 + traced * 4 * rule.traced_rows) + 4 * stories * scenario.faults)
-        )
-        widest = sum(
-            len(group.agents) * (len(group.model.symbols) + group.model.laws)
-            for group in self.setting.groups
-            if group.chain or len(group.model.symbols) > 1
-        )
-        self.bytes_per_step = 8 * (
-            cells + widest + 3 * agents + int(self.setting.topology.links_per_step() * rule.talks)
-        )
+        self.bytes_per_step = _bytes_per_step(scenario, stories, traced)
+
+
+def _bytes_per_step(scenario: Scenario, stories: int, traced: bool) -> int:
+    """About how much a chunk holds for each step of each run."""
+    setting, rule = scenario.setting, scenario.rule
+    agents, options = len(setting.agents), setting.space.questions * setting.space.options
+    rows = agents * (1 + traced * 4 * rule.traced_rows) + 4 * stories * scenario.faults
+    wide = [group for group in setting.groups if group.chain or len(group.model.symbols) > 1]
+    readings = sum(len(group.agents) * (len(group.model.symbols) + group.model.laws) for group in wide)
+    links = 3 * agents + int(setting.topology.links_per_step() * rule.talks)
+    return 8 * (rows * options + readings + links)
 
 
 def _bytes_per_run(team: Team, layout: Layout) -> int:
