@@ -141,3 +141,12 @@ def test_occupancy_log_is_fitted_and_followed_as_it_is(shared):
     assert result.episodes[0].steps == 2779
     assert result.tracking.missed < 3
     assert result.tracking.accuracy > 0.6
+
+
+def test_a_fitted_team_does_not_flap_under_a_liar():
+    training = labelled(np.repeat(np.arange(18) % 3, 200))
+    scenario = veridic.fit(training, agents=list(training)[:5], faults=1, models="gaussian").scenario
+    log = labelled(np.repeat([0, 1, 2, 1], 500), seed=1)
+    tracking = veridic.run(scenario, log, follow=True, liars={"s4": "fixed"}).tracking
+    assert tracking.accuracy > 0.95
+    assert tracking.false_switches <= 2

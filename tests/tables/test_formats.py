@@ -220,3 +220,8 @@ def test_recordings_match_the_csv_module(read):
 def test_importing_does_not_load_polars():
     code = "import sys, veridic.tables, veridic.tables.writing; sys.exit('polars' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_edge_list_takes_its_direction_from_the_header(write):
+    rows = read_rows(write("edges.csv", "weight,Target,Source\n1,a,b\n"), (), ("i", "j"), ["a", "b"])
+    assert (rows.texts["i"].labels, rows.texts["j"].labels) == (["b"], ["a"])

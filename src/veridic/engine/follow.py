@@ -5,11 +5,13 @@ most LIFE · 2^k steps, so only a few are open at once. Each agent holds the ver
 last among those that have reached one. That needs no more than the step count that all agents share.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from veridic.arrays import Bools, Floats, Ints
@@ -25,6 +27,7 @@ from veridic.liars.base import Liar
 from veridic.networks.links import Graphs, Links
 from veridic.noise import branch, substream
 from veridic.scenario import Scenario
+from veridic.scenario.calibration import Calibration
 from veridic.scenario.schema import LEAST_ERROR
 
 STRIDE = 4
@@ -44,7 +47,20 @@ def follow_job(scenario: Scenario, stories: int) -> Job:
             f"follow: {scenario.rule.name} looks for one change by itself, so leave out --follow"
         )
     error = max(scenario.error * STRIDE / ERROR_SPAN, LEAST_ERROR)
-    return Job(scenario.replace(error=error), LONGEST_RUN, stories)
+    return Job(scenario.replace(error=error, calibration=_for_many_runs(scenario)), LONGEST_RUN, stories)
+
+
+def _for_many_runs(scenario: Scenario) -> Calibration | None:
+    """Levels calibrated for one episode, raised by the log of how many unrelated ones fit in ERROR_SPAN.
+
+    Sensors that `fit` had to temper drift slowly, so their runs err together and count as fewer. The
+    square is empirical.
+    """
+    if (made := scenario.calibration) is None:
+        return None
+    temper = min(np.median([sensor.temper for sensor in scenario.agents.values()]), 1)
+    rise = math.log(max(temper**2 * ERROR_SPAN / max(made.steps, 1), 1))
+    return msgspec.structs.replace(made, team=made.team + rise, witness=made.witness + rise)
 
 
 class Segment(NamedTuple):

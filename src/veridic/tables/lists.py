@@ -16,7 +16,8 @@ from veridic.tables.symbols import as_number, find_name, match_symbol
 from veridic.tables.text import line_blocks
 
 _TOP = 50
-_ENDPOINTS = {"i", "j", "u", "v", "source", "target", "from", "to", "src", "dst"}
+_SYNONYMS = {"t": ("time",), "i": ("source", "from", "src", "u"), "j": ("target", "to", "dst", "v")}
+_ENDPOINTS = {"i", "j", *_SYNONYMS["i"], *_SYNONYMS["j"]}
 
 
 def read_list(path: Path, numbers: Sequence[str], texts: Sequence[str], known: Collection[str]) -> Batch:
@@ -46,7 +47,7 @@ def read_list(path: Path, numbers: Sequence[str], texts: Sequence[str], known: C
         start = above[-1]
     for line, row in lines[:_TOP]:
         cells = split(uncomment(line), separator)
-        found = [find_name(column, cells) for column in names]
+        found = [_find_column(column, cells) for column in names]
         if all(found) and (numbers or not 0 < start <= row):
             positions, start = [cells.index(cell) for cell in found if cell], row + 1
             break
@@ -71,6 +72,10 @@ def read_list(path: Path, numbers: Sequence[str], texts: Sequence[str], known: C
         if gaps.any():
             raise InputError(f"{batch.place(int(gaps.argmax()), column)}: the value is missing or not finite")
     return batch
+
+
+def _find_column(column: str, cells: Sequence[str]) -> str | None:
+    return next(filter(None, (find_name(name, cells) for name in (column, *_SYNONYMS.get(column, ())))), None)
 
 
 def _is_remark(line: str, symbols: Sequence[str]) -> bool:
