@@ -10,6 +10,7 @@ import sys
 import time
 
 import veridic
+from veridic.engine.run_result import RunResult
 from veridic.studies.uav import variant
 from veridic.studies.uav_fleets import random_fleet
 
@@ -48,7 +49,7 @@ def decisions() -> None:
         row(example, liar or "its own", f"{rate:.0%}", trials, *steps, failed)
 
 
-def timed(table: dict, rule: str, steps: int) -> tuple[float, float, veridic.RunResult]:
+def timed(table: dict, rule: str, steps: int) -> tuple[float, float, RunResult]:
     wall, cpu = time.perf_counter(), time.process_time()
     result = veridic.run(veridic.Scenario(**table, rule=rule), steps=steps)
     return time.perf_counter() - wall, time.process_time() - cpu, result

@@ -91,6 +91,11 @@ class Compromised(Space):
                 f"the joint form takes up to {MOST_JOINT} agents, and {len(agents)} would need "
                 f'2^{len(agents)} hypotheses; use form = "factored"'
             )
+        for agent in agents:
+            if "+" in agent or "," in agent or agent.strip().lower() == "none":
+                raise InputError(
+                    f"rename the agent {agent!r}, since sets of agents are written 'none' or 'a+b'"
+                )
         self.agents, self.factored = list(agents), factored
         self.questions, self.options = (len(agents), 2) if factored else (1, 2 ** len(agents))
         self.log_prior = np.full(self.options, -np.log(self.options))

@@ -86,7 +86,7 @@ def test_divergences_match_the_definition(camera):
 def test_sources_match_a_walk_through_the_whole_period():
     outcomes = []
     for seed in range(60):
-        network = random_shuttles(seed, reach=seed % 2)
+        network = random_shuttles(seed, reach=seed % 4)
         # Routes that share a start, or are the same, often coincide just when they are in range.
         network["alternatives"]["u0"][0] = network["routes"]["u0"][0]
         network["alternatives"]["u3"] = network["routes"]["u3"]
@@ -96,7 +96,7 @@ def test_sources_match_a_walk_through_the_whole_period():
             walk = (
                 [cell_of(network, *who, t) for who in ((AGENT, 0), (other, 0), (other, 1))] for t in steps
             )
-            source = any(a != b and min(apart(own, a, 7), apart(own, b, 7)) <= seed % 2 for own, a, b in walk)
+            source = any(a != b and min(apart(own, a, 7), apart(own, b, 7)) <= seed % 4 for own, a, b in walk)
             assert model.sources[other] == source
             outcomes.append(source)
         mask = sum(1 << j for j in range(4) if model.sources[j])

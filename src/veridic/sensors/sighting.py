@@ -11,6 +11,7 @@ from veridic.compiled import inlined, kernel
 from veridic.context import Context
 from veridic.errors import InputError
 from veridic.hypotheses import Compromised
+from veridic.limits import require_count
 from veridic.noise import Noise, branch, derive
 from veridic.sensors.base import Model
 from veridic.sensors.mobile import MobileSensor
@@ -27,6 +28,9 @@ from veridic.sensors.sighting_view import (
 
 if TYPE_CHECKING:
     from veridic.networks.routes import Tracks
+
+# Finding the sources compares every two routes.
+MOST_AGENTS = 1000
 
 
 class Sighting(MobileSensor, frozen=True, kw_only=True):
@@ -45,8 +49,9 @@ class Sighting(MobileSensor, frozen=True, kw_only=True):
         if not isinstance(context.space, Compromised):
             raise InputError('a sighting sensor needs hypotheses = { kind = "compromised" }')
         reach, others = self.checked_reach(context), len(context.agents) - 1
-        if not others:
-            raise InputError("a sighting sensor needs another agent to see")
+        require_count(
+            "the number of agents in a team with sighting sensors", others + 1, MOST_AGENTS, least=2
+        )
         if not 1e-6 <= self.sigma <= 1e6:
             raise InputError(f"sigma: must be positive, from 1e-6 to 1e6, not {self.sigma}")
         if self.columns and self.width != others:
@@ -124,7 +129,7 @@ class SightingModel(Model):
     def sources(self) -> Bools:
         """The agents [n] whose two routes this one can tell apart, itself included."""
         sources = np.arange(self.size) == self.agent
-        find_sources(*self.tracks, self.camera.reach, self.agent, sources)
+        find_sources(self.camera, *self.tracks, self.agent, sources)
         return sources
 
     def law_classes(self) -> Ints:

@@ -140,30 +140,38 @@ def divergence(camera: Camera, view: View, row: int, column: int, other_row: int
 
 @kernel_with(allocates=True)
 def find_sources(
-    starts: Ints, periods: Ints, rows: Ints, columns: Ints, reach: int, agent: int, out: Bools
+    camera: Camera, starts: Ints, periods: Ints, rows: Ints, columns: Ints, agent: int, out: Bools
 ) -> None:
     """Mark each UAV that has one of its two cells in the agent's range at some step when they differ.
 
     The three routes repeat together only after the lcm of their periods. This walks two of them, and
     asks of the third only which of its places can coincide.
     """
-    own_start, own_period = starts[2 * agent], periods[2 * agent]
+    own_start, own_period, shift = starts[2 * agent], periods[2 * agent], 0
+    while 1 << shift < camera.reach:
+        shift += 1
+    # Blocks at least as wide as the range. Most places are in one that the agent never sees into.
+    glimpsed = np.zeros(((camera.height >> shift) + 1, (camera.width >> shift) + 1), np.bool_)
+    for place in range(own_start, own_start + own_period):
+        view = view_from(camera, rows[place], columns[place])
+        for row in range(view.top >> shift, (view.bottom >> shift) + 1):
+            for column in range(view.left >> shift, (view.right >> shift) + 1):
+                glimpsed[row, column] = True
     for track in range(len(starts)):
         start, period = starts[track], periods[track]
         twin_start, twin_period = starts[track ^ 1], periods[track ^ 1]
         together = own_period // math.gcd(own_period, period) * period
         stride = math.gcd(together, twin_period)
-        top, bottom = rows[start : start + period].min(), rows[start : start + period].max()
-        left, right = columns[start : start + period].min(), columns[start : start + period].max()
-        surroundings = View(top - reach, bottom + reach, left - reach, right + reach)
-        for phase in range(own_period):
-            row, column = rows[own_start + phase], columns[own_start + phase]
-            if not in_view(surroundings, row, column):
+        for phase in range(period):
+            if out[track // 2]:
+                break
+            row, column = rows[start + phase], columns[start + phase]
+            if not glimpsed[row >> shift, column >> shift]:
                 continue
-            for time in range(phase, together, own_period):
-                if out[track // 2]:
-                    break
-                place = start + time % period
-                if max(abs(rows[place] - row), abs(columns[place] - column)) <= reach:
+            for time in range(phase, together, period):
+                own = own_start + time % own_period
+                if max(abs(rows[own] - row), abs(columns[own] - column)) <= camera.reach:
                     for twin in range(twin_start + time % stride, twin_start + twin_period, stride):
-                        out[track // 2] |= rows[twin] != rows[place] or columns[twin] != columns[place]
+                        out[track // 2] |= rows[twin] != row or columns[twin] != column
+                    if out[track // 2]:
+                        break
