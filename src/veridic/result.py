@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 class Result(msgspec.Struct, kw_only=True, dict=True):
     """A typed result. Its fields are its JSON; anything else is kept as an ordinary attribute."""
 
+    @property
+    def headline(self) -> str:
+        """The answer in a sentence."""
+        raise NotImplementedError
+
     def to_frame(self) -> "pl.DataFrame":
         """The result as a Polars table."""
         raise NotImplementedError

@@ -138,3 +138,10 @@ def test_stretches_are_exact_for_few_changes_and_bounded_for_many():
     many = follow.stretches([Change(step, str(step // 7)) for step in range(7, 70_000, 7)], 70_000)
     assert len(many) <= follow.MOST_STRETCHES
     assert all(decision == str(start // 7) for start, decision, _ in many.rows()[1:-1])
+
+
+def test_names_that_look_like_formulas_stay_text_in_the_trace(tmp_path):
+    scenario = team()
+    scenario["agents"]["=1+1"] = scenario["agents"].pop("a0")
+    veridic.run(scenario, steps=1, trace=tmp_path / "trace.csv")
+    assert set(pl.read_csv(tmp_path / "trace.csv")["agent"]) == {"'=1+1", "a1", "a2"}

@@ -4,6 +4,7 @@ from importlib import import_module
 from inspect import signature
 from os import PathLike
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import altair as alt
@@ -15,7 +16,7 @@ from veridic.report.figure import Figure, stacked
 from veridic.result import Result
 from veridic.tables.writing import atomic
 
-# The module whose `figures` draws each type of result. By name, so that a page imports only its own command.
+# The module that draws each type of result. By name, so that a page imports only its own command.
 _DRAWN_BY = {
     "RunResult": "run",
     "Comparison": "compare",
@@ -28,12 +29,17 @@ _DRAWN_BY = {
 }
 
 
-def figures(result: Result, **options: Any) -> list[Figure]:
-    """The result's charts, in the order of its page."""
+def _drawer(result: Result) -> ModuleType:
+    """It has `figures(result, **options)`, and perhaps `caveats(result)`, which stand under a page's headline."""
     module = _DRAWN_BY.get(type(result).__name__)
     if module is None:
         raise InputError(f"a {type(result).__name__} has no charts; use its to_frame()")
-    draw = import_module(f"{__name__}.{module}").figures
+    return import_module(f"{__name__}.{module}")
+
+
+def figures(result: Result, **options: Any) -> list[Figure]:
+    """The result's charts, in the order of its page."""
+    draw = _drawer(result).figures
     known = ["chart", *list(signature(draw).parameters)[1:]]
     for option in options.keys() - known:
         raise unknown("option", option, known)
@@ -55,14 +61,17 @@ def plot(
     chosen = _choose(figures(result, **options), chart)
     combined = stacked(chosen)
     if path is not None:
-        _save(
-            path, page.render(result, chosen) if suffix == ".html" else images.render(combined, str(suffix))
-        )
+        _save(path, _page(result, chosen) if suffix == ".html" else images.render(combined, str(suffix)))
     return combined
 
 
 def write_page(result: Result, path: str | PathLike[str]) -> None:
-    _save(path, page.render(result, figures(result)))
+    _save(path, _page(result, figures(result)))
+
+
+def _page(result: Result, drawn: list[Figure]) -> bytes:
+    drawer = _drawer(result)
+    return page.render(result, drawer.caveats(result) if hasattr(drawer, "caveats") else [], drawn)
 
 
 def _choose(drawn: list[Figure], wanted: str | list[str] | None) -> list[Figure]:

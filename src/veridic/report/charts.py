@@ -30,6 +30,8 @@ REDS = ["#FDF9F6", "#EFB183", "#A84400"]
 BANDS = " Bands are 95% confidence intervals."
 REST = "(others)"
 THRESHOLD: dict[str, Any] = {"color": "#555555", "strokeDash": [4, 3]}
+# What `alt.layer` returns.
+Layers = alt.LayerChart | alt.FacetChart
 
 
 class PanelSize(NamedTuple):
@@ -46,10 +48,11 @@ class PanelSize(NamedTuple):
 
 
 def side_by_side(
-    layers: alt.LayerChart, rows: pl.DataFrame, headings: Sequence[str], size: PanelSize
+    layers: Layers, rows: pl.DataFrame, headings: Sequence[str], size: PanelSize
 ) -> alt.FacetChart:
     """The layers once for each `panel` of the rows, which is a place in `headings`."""
-    names = f"{json.dumps(list(headings))}[datum.value]"
+    # Vega-Lite rewrites each "datum.value" in the expression, even inside a string.
+    names = json.dumps(list(headings)).replace(".", r"\u002e") + "[datum.value]"
     header = alt.Header(labelExpr=names, labelAnchor="start", labelPadding=4, labelLimit=size.width + 15)
     return (
         layers.properties(data=table(rows))
@@ -108,7 +111,7 @@ def banded_lines(
     size: PanelSize,
     dots: bool = False,
     listed: Collection[str] = (),
-) -> alt.LayerChart:
+) -> Layers:
     """A line for each `name`, in a band from `low` to `high`. Dashes keep lines apart in grey print.
 
     A name's look comes from its place in `names`. The legend has all of them, or those `listed`.
@@ -132,7 +135,7 @@ def banded_lines(
     if dots:
         layers.append(base.mark_rule(aria=False).encode(low, y2="high:Q", color=colour))
         layers.append(
-            base.mark_point(size=36, opacity=1, filled=True).encode(
+            base.mark_point(size=36, opacity=1, filled=True, aria=False).encode(
                 y, color=colour, tooltip=["name:N", "value:Q"]
             )
         )
@@ -156,7 +159,7 @@ def grid(
     shades: Sequence[str] = BLUES,
     cell: tuple[int, int] = (56, 26),
     font_size: float = 11,
-) -> alt.LayerChart:
+) -> Layers:
     """A table of `text` by `row` and `column`, darker as `shade` goes from 0 to 1; a null shade is grey.
 
     `rows` and `columns` are each a title and the names in order. `detail` is shown under the pointer.
@@ -196,7 +199,7 @@ def grid(
     )
 
 
-def confusion(counts: Mapping[tuple[str, str], float], guessed: str) -> alt.LayerChart:
+def confusion(counts: Mapping[tuple[str, str], float], guessed: str) -> Layers:
     """Counts by truth and guess, as shares of each truth. Past MOST_CLASSES, the rarest names are pooled."""
     totals = dict.fromkeys([*(truth for truth, _ in counts), *(guess for _, guess in counts)], 0.0)
     for (truth, guess), count in counts.items():
@@ -228,7 +231,7 @@ def bars(
     colour: str = BLUE,
     width: int = 420,
     marked: str | None = None,
-) -> alt.LayerChart:
+) -> Layers:
     """A bar per name, with its value in the d3 format `number`. The `marked` one stands out."""
     names = list(labels(values).values())
     rows = {

@@ -3,14 +3,17 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
+from typing import cast
 
 import altair as alt
 import numpy as np
+from rich.console import Group
+from rich.text import Text
 
 from veridic.analysis.check_result import CheckResult, Pair
 from veridic.report import charts, network
 from veridic.report.figure import (
-    INK,
     ORANGE,
     SKY,
     VERMILION,
@@ -23,7 +26,7 @@ from veridic.report.figure import (
 
 MOST_PAIRS = 20
 MOST_SOURCES = 16
-MOST_BARS = 30
+MOST_BARS = 15
 MOST_NODES = 300
 
 
@@ -34,6 +37,12 @@ def figures(result: CheckResult) -> Iterator[Figure]:
         yield _forecast(result)
     if result.links and len(result.agents) <= MOST_NODES:
         yield _network(result)
+
+
+def caveats(result: CheckResult) -> list[str]:
+    """Why it fails and what would help, which the command prints between the headline and the table."""
+    printed = cast(Group, result.__rich__()).renderables[1:] if result.counterexample else []
+    return [str(line) for line in takewhile(lambda part: isinstance(part, Text), printed)]
 
 
 def _culprit(result: CheckResult) -> tuple[Pair | None, str | None, str]:
@@ -109,9 +118,8 @@ def _forecast(result: CheckResult) -> Figure:
         ("truth", forecast.by_truth, forecast.bottleneck.truth),
     )
     for side, steps, neck in sides:
-        slowest = sorted((name for name in steps if steps[name] < math.inf), key=lambda name: -steps[name])[
-            :MOST_BARS
-        ]
+        finite = sorted((name for name in steps if steps[name] < math.inf), key=lambda name: -steps[name])
+        slowest = [name for place, name in enumerate(finite) if place < MOST_BARS or name == neck]
         if slowest:
             shown = {name: steps[name] for name in slowest}
             number = ",.0f" if max(shown.values()) >= 20 else ".1f"
@@ -126,16 +134,16 @@ def _network(result: CheckResult) -> Figure:
     number = {name: index for index, name in enumerate(result.agents)}
     links = np.array([(number[sender], number[listener]) for sender, listener in result.links])
     source = f"tells {short(pair.truth, 16)} from {short(pair.rival, 16)}" if pair else "source"
-    waits = "cannot decide" if result.counterexample else "waits on that pair"
+    waits = "cannot decide" if result.counterexample else "the bottleneck"
     looks = {
         source: (SKY, "circle"),
         waits: (ORANGE, "square"),
-        "liar": (INK, "triangle-up"),
+        network.LIAR: network.LIAR_LOOK,
         "agent": ("white", "circle"),
     }
     states = dict.fromkeys(result.agents, "agent") | dict.fromkeys(pair.sources if pair else (), source)
     states |= {agent: waits} if agent else {}
-    states |= dict.fromkeys(result.counterexample.liars if result.counterexample else (), "liar")
+    states |= dict.fromkeys(result.counterexample.liars if result.counterexample else (), network.LIAR)
     places, canvas = network.arrange(len(number), links), network.Canvas.of_square(len(number))
     lines = network.link_rows(links, places)
     nodes = {

@@ -50,6 +50,10 @@ def figures(result: FitResult) -> Iterator[Figure]:
             yield _errors(kind, errors, result.calibration.error)
 
 
+def caveats(result: FitResult) -> list[str]:
+    return [result.coverage]
+
+
 def _errors(kind: str, errors: dict[str, float], asked: float) -> Figure:
     worst = dict(sorted(errors.items(), key=lambda entry: -entry[1])[:MOST_BARS])
     chart = charts.bars(worst, "held-out episodes with the truth ruled out", ".1%", VERMILION)

@@ -14,6 +14,7 @@ from veridic.report.figure import GREY, INK, table
 
 SIDE = 380
 FIELD, OBSTACLE = "#F5F5F5", "#5A5A5A"
+LIAR, LIAR_LOOK = "liar", (INK, "triangle-up")
 MOST_NAMED = 40
 MOST_CELLS = 4000
 STAR = "M0,-1L.225,-.309L.951,-.309L.363,.118L.588,.809L0,.382L-.588,.809L-.363,.118L-.951,-.309L-.225,-.309Z"
@@ -113,9 +114,10 @@ def agent_layers(agents: alt.Chart, count: int, looks: Mapping[str, tuple[str, s
         alt.Scale(domain=states, range=list(values)) for values in zip(*looks.values(), strict=True)
     )
     size = float(np.clip(2400 / count, 30, 240))
-    marks = agents.mark_point(size=size, stroke=INK, strokeWidth=1, opacity=1).encode(
+    marks = agents.mark_point(stroke=INK, strokeWidth=1, opacity=1).encode(
         fill=alt.Fill("state:N", scale=fills, legend=key),
         shape=alt.Shape("state:N", scale=shapes, legend=key),
+        size=alt.when(alt.datum.state == LIAR).then(alt.value(max(size, 130))).otherwise(alt.value(size)),
         tooltip=["agent:N", "state:N"],
     )
     if count > MOST_NAMED:

@@ -5,6 +5,7 @@ import gzip
 import json
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import jinja2
@@ -16,26 +17,25 @@ from veridic.report.figure import Figure, short, specification, themed
 from veridic.result import Result
 
 MOST_ROWS = 200
+MOST_CAVEATS = 5
 LONGEST_TEXT = 2000
 LONGEST_CELL = 160
 MOST_LINES = 5
 
 
-def render(result: Result, figures: Sequence[Figure]) -> bytes:
-    headline = result.headline
+def render(result: Result, caveats: Sequence[str], figures: Sequence[Figure]) -> bytes:
+    opening = [_paragraph(text) for text in (result.headline, *caveats[:MOST_CAVEATS])]
     charts = json.dumps([specification(themed(figure.chart)) for figure in figures])
-    return (
-        _template()
-        .render(
-            headline=short(headline, LONGEST_TEXT),
-            blocks=[block for block in _blocks(result.__rich__()) if block != _paragraph(headline)],
-            figures=figures,
-            # Packed, no name in the charts can be read as markup, and a name repeated on every row costs little.
-            charts=base64.b64encode(gzip.compress(charts.encode(), 6, mtime=0)).decode(),
-            vega=_vega(),
-        )
-        .encode()
+    text = _template().render(
+        headline=opening[0]["text"],
+        caveats=opening[1:],
+        figures=figures,
+        blocks=[block for block in islice(_blocks(result), MOST_ROWS) if block not in opening],
+        # Packed, no name in the charts can be read as markup, and a name repeated on every row costs little.
+        charts=base64.b64encode(gzip.compress(charts.encode(), 6, mtime=0)).decode(),
+        vega=_vega(),
     )
+    return text.encode()
 
 
 @cache

@@ -42,7 +42,7 @@ def _forecast(stage: Routing) -> float | None:
     return None if stage.predicted_steps == math.inf else stage.predicted_steps
 
 
-def _map(result: PlanResult, grid: Grid, name: str, stage: Routing) -> alt.LayerChart:
+def _map(result: PlanResult, grid: Grid, name: str, stage: Routing) -> charts.Layers:
     canvas, agents = network.Canvas.of_grid(grid, SIDE), labels(islice(stage.routes, MOST_ROUTES))
     rows = network.route_rows(grid, {label: np.array(stage.routes[agent]) for agent, label in agents.items()})
     key = (

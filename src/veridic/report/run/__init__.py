@@ -30,6 +30,10 @@ def figures(
         yield outcomes.progress([chosen])
 
 
+def caveats(result: RunResult) -> list[str]:
+    return [f"Guarantee ({result.rule}): {result.guarantee}. {result.statement}", *result.notes]
+
+
 def _episode_figures(result: RunResult, episode: Episode, names: list[str], step: int | None) -> list[Figure]:
     if result.follows:
         return [follow.figure(episode, names)]

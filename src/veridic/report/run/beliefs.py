@@ -27,6 +27,8 @@ def figures(history: History) -> Iterator[Figure]:
     honest = [history.episode.agents[name].honest for name in history.names]
     notes = "" if all(honest) else _LIARS
     notes += some_of(len(history.names), len(history.episode.agents), "agents")
+    if len(history.steps) < history.episode.steps:
+        notes += f" Lines are drawn through {len(history.steps)} of the {history.episode.steps:,} steps."
     if "evidence" in history:
         yield from _evidence(history, notes)
         if len(history.lines.others) and any(honest):
@@ -57,15 +59,16 @@ def _evidence(history: History, notes: str) -> Iterator[Figure]:
     needed = history.scenario.faults + 1
     marked = {"alone": own, f"{needed} agents": witness} if witness < own else {"threshold": own}
     caption = "The most evidence that each agent's own readings have given against each hypothesis. "
-    caption += (
-        f"An agent rules one out when it passes the {'upper ' * (witness < own)}threshold itself, or knows "
-    )
-    caption += f"that {needed} of the team have passed {'the lower' if witness < own else 'it'}."
+    if needed == 1:
+        caption += "One is ruled out once any agent passes the threshold."
+    else:
+        upper, lower = ("the upper threshold", "the lower") if witness < own else ("the threshold", "it")
+        caption += f"An agent rules one out when it passes {upper} itself, or knows that {needed} have passed {lower}."
     chart = panels(history, "evidence", marked, measure)
     yield Figure(
         "evidence", "Each agent's evidence against each hypothesis", caption + _RULINGS + notes, chart
     )
-    if math.isfinite(team):
+    if math.isfinite(team) and history["team"].max() > 0:
         caption = (
             "The evidence that each agent has gathered from the whole team, after allowing for liars. Passing "
             "this threshold also rules a hypothesis out. A line stops rising once its hypothesis is ruled out."

@@ -74,7 +74,7 @@ class History:
             self._begin(chunk.batch, names.index(self.episode.episode))
         if chunk.batch is self.batch:
             for row in np.flatnonzero((chunk.runs == self.run) & (chunk.counts > 0)):
-                self._keep(chunk, row, int(chunk.counts[row]))
+                self._keep(chunk, int(row), int(chunk.counts[row]))
 
     def _begin(self, batch: Batch, run: int) -> None:
         self.batch, self.run = batch, run

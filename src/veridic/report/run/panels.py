@@ -40,7 +40,7 @@ def panels(
     key = legend(history.lines.colours, symbolType="stroke", symbolStrokeWidth=3, symbolSize=200)
     colour = alt.Color("hypothesis:N", scale=scale(history.lines.colours), legend=key)
     thickness = 1.8 if measure or len(history.steps) < 100 else 1.1
-    beside, aside = alt.expr(f"{thickness} * datum.shift"), alt.expr("7 * datum.shift")
+    beside = alt.expr(f"{thickness} * datum.shift")
     course: dict[str, Any] = {"interpolate": "step-after" if measure else "linear", "aria": False}
 
     def part(name: str) -> alt.Chart:
@@ -55,8 +55,12 @@ def panels(
         .mark_text(align="right", x=width - 3, y=8, fontSize=10, color="#555555")
         .encode(text="note:N"),
         part("liar").mark_rect(color="#FBEBDD", aria=False),
-        part("others").mark_area(color=GREY, opacity=0.3, **course).encode(x, y, y2="high:Q"),
+        part("others").mark_area(color=GREY, opacity=0.2, **course).encode(x, y, y2="high:Q"),
         part("level").mark_rule(**THRESHOLD).encode(y=y),
+        part("change").mark_rule(color=GREY, strokeDash=[1, 2]).encode(x=x),
+        part("change")
+        .mark_text(align="right", dx=-3, y=6, fontSize=10, color="#555555")
+        .encode(x=x, text=alt.value("change")),
         part("decision").mark_rule(color=INK, strokeWidth=1).encode(x=x),
         part("line")
         .mark_line(strokeWidth=thickness, yOffset=beside, **course)
@@ -70,7 +74,7 @@ def panels(
             opacity=1,
             stroke="white",
             strokeWidth=0.8,
-            yOffset=aside,
+            yOffset=alt.expr("4 * datum.shift"),
         )
         .encode(
             x,
@@ -80,7 +84,7 @@ def panels(
         ),
         part("level")
         .transform_filter(alt.datum.panel == 0)
-        .mark_text(align="left", x=3, fontSize=10, color="#555555", dy=aside)
+        .mark_text(align="left", x=3, fontSize=10, color="#555555", dy=alt.expr("7 * datum.shift"))
         .encode(y=y, text="note:N"),
     ]
     values = history[column].clip(0, top)
@@ -137,11 +141,15 @@ def _marks(
     history: History, values: Floats, shifts: Floats, levels: dict[str, float], top: float
 ) -> pl.DataFrame:
     marks: list[dict[str, Any]] = []
+    # Only recorded episodes have names, and they ignore the scenario's simulation.
+    change = None if history.batch.names else history.scenario.simulation.change
     for panel, name in enumerate(history.names):
         outcome = history.episode.agents[name]
         for index, (note, level) in enumerate(levels.items()):
             side = 1 if index or level > 0.9 * top else -1
             marks.append({"panel": panel, "part": "level", "value": level, "note": note, "shift": side})
+        if change and change <= history.episode.steps:
+            marks.append({"panel": panel, "part": "change", "step": change})
         for misfit in (one for one in history.episode.misfits if one.agent == name):
             marks.append(
                 {

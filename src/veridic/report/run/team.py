@@ -12,14 +12,14 @@ from veridic.arrays import Floats, Ints
 from veridic.networks.routes import RouteTopology
 from veridic.report import network
 from veridic.report.figure import GREY, INK, ORANGE, PALETTE, Figure, labels, short, some_of, table
-from veridic.report.network import Canvas
+from veridic.report.network import LIAR, LIAR_LOOK, Canvas
 from veridic.report.run.focus import MOST_LINES
 from veridic.report.run.history import History
 from veridic.sensors.proximity import Proximity
 
 # The most agents and links, over all frames.
 MOST_MARKS = 40_000
-UNDECIDED, LIAR, ANOTHER = "undecided", "liar", "decided on another"
+UNDECIDED, ANOTHER = "undecided", "decided on another"
 
 
 def figures(history: History, step: int | None) -> Iterator[Figure]:
@@ -99,7 +99,7 @@ def _agents(history: History, steps: Ints, places: Floats) -> tuple[pl.DataFrame
         f"decided {label}": (taken.get(name) or next(spare), "circle") for name, label in decisions.items()
     }
     looks |= {ANOTHER: (GREY, "circle")} if reached - {None, *decisions} else {}
-    looks |= {} if all(outcome.honest for outcome in outcomes) else {LIAR: (INK, "triangle-up")}
+    looks |= {} if all(outcome.honest for outcome in outcomes) else {LIAR: LIAR_LOOK}
     final = [
         LIAR
         if not one.honest

@@ -33,7 +33,7 @@ def _row(name: str, x: float, value: float, interval: tuple[float, float] | None
 
 def _lines(
     rows: list[dict[str, object]], x: alt.X, y: alt.Y, size: charts.PanelSize, dots: bool = True
-) -> alt.LayerChart:
+) -> charts.Layers:
     names = list(dict.fromkeys(str(row["name"]) for row in rows))
     return charts.banded_lines(x, y, names, size, dots).properties(data=table(rows))
 
@@ -42,7 +42,7 @@ def _number(title: str) -> alt.Y:
     return alt.Y("value", type="quantitative", title=title, axis=alt.Axis(tickCount=5))
 
 
-def _value(result: TwoObservers) -> alt.LayerChart:
+def _value(result: TwoObservers) -> charts.Layers:
     rows = [
         _row("reproduced", one.runs, one.value_of_information, one.value_of_information_ci)
         for one in result.table
@@ -87,7 +87,7 @@ def _convergence(result: TwoObservers) -> alt.HConcatChart:
     )
 
 
-def _channel(result: TwoObservers) -> alt.LayerChart:
+def _channel(result: TwoObservers) -> charts.Layers:
     fields = {"error": "error", "false agreement": "false_agreement", "split decision": "split"}
     rows = [
         _row(name, one.flip, getattr(one, field), getattr(one, f"{field}_ci"))
@@ -99,7 +99,7 @@ def _channel(result: TwoObservers) -> alt.LayerChart:
     )
 
 
-def _messages(result: TwoObservers) -> alt.LayerChart:
+def _messages(result: TwoObservers) -> charts.Layers:
     rows = [
         _row(f"{one.message}, blocks of {one.block}", one.message_bits, one.error, one.error_ci)
         for one in result.messages

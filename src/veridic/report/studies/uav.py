@@ -33,7 +33,7 @@ def figures(result: UavStudy) -> Iterator[Figure]:
     )
 
 
-def _claims(result: UavStudy) -> alt.LayerChart:
+def _claims(result: UavStudy) -> charts.Layers:
     cells = [
         {
             "row": one.claim,
