@@ -133,3 +133,27 @@ def test_nothing_is_claimed_beyond_what_was_calibrated(recordings):
     assert "up to 12 steps, not 13" in beyond.statement
     for change in ({"error": 0.01}, {"faults": 0}):
         assert veridic.run(scenario, longer, steps=12, **change).guarantee == "none"
+
+
+def test_an_edit_to_the_models_voids_the_calibration_and_a_new_name_does_not(recordings):
+    log = recordings(groups=2)
+    scenario = veridic.fit(log, agents=list("abc"), models="gaussian").scenario
+
+    def claim(edit):
+        table = scenario.to_table()
+        edit(table, table["agents"])
+        return veridic.run(table, log.with_columns(new="a").head(12)).guarantee
+
+    assert claim(lambda table, agents: agents.update(first=agents.pop("a"))) == "calibrated"
+    assert claim(lambda table, agents: agents["a"].update(columns=["new"], envelope=None)) == "calibrated"
+    assert claim(lambda table, agents: agents.pop("c")) == "none"
+    assert claim(lambda table, agents: agents["a"].update(temper=2.0)) == "none"
+    assert claim(lambda table, agents: agents["a"]["mean"].update(idle=[0.0])) == "none"
+    assert claim(lambda table, agents: table.update(prior=[0.8, 0.1, 0.1])) == "none"
+
+
+def test_the_digest_that_saved_scenarios_hold_does_not_drift():
+    sensor = {"sensor": "gaussian", "mean": {"x": 0, "y": 1.5}, "std": 1, "clip": 2}
+    assert (
+        veridic.Scenario(hypotheses=["x", "y"], faults=0, agents={"a": sensor}).digest == "cb6af80cfd16bc4f"
+    )

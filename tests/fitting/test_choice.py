@@ -99,6 +99,7 @@ def test_every_family_takes_text_gaps_constants_and_new_symbols(family, tmp_path
     fresh = table(untidy, 1)
     fresh["mode"][::4] = "new"
     assert veridic.run(path, fresh).episodes == veridic.run(result.scenario, fresh).episodes
+    assert veridic.load(path).digest == result.calibration.digest
     assert right(path, fresh) > 0.85
 
 

@@ -109,9 +109,9 @@ def test_globs_find_several_columns_in_a_long_table_and_in_one_file_per_agent(ta
     for agent, part in parts.items():
         part.write_csv(tmp_path / f"{agent}.csv")
     stacked = pl.concat(part.with_columns(agent=pl.lit(agent)) for agent, part in parts.items()).sort("time")
-    expected = veridic.fit(wide, **options).calibration
+    expected = veridic.fit(wide, **options).expected
     for source in (tmp_path, stacked, wide.rename({"p_x": "P x"})):
-        assert veridic.fit(source, **options).calibration == expected
+        assert veridic.fit(source, **options).expected == expected
 
 
 def test_a_log_with_no_episodes_is_cut_within_stretches_of_one_label(recordings):

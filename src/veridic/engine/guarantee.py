@@ -30,6 +30,9 @@ def guarantee(scenario: Scenario, liars: int = 0, steps: int = 0) -> Guarantee:
     )
     calibration = scenario.calibration
     if calibration is not None:
+        if calibration.digest and calibration.digest != scenario.digest:
+            changed = "The hypotheses, prior, agents or sensors have changed since they were calibrated"
+            return Guarantee("none", f"{changed}; run `veridic fit` again.")
         if shortfall := calibration.shortfall(scenario.error, faults, steps):
             return Guarantee("none", shortfall)
         alike = f"new episodes, of up to {calibration.steps:,} steps, are like those it was fitted on"

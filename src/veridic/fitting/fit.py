@@ -221,6 +221,7 @@ def _calibrated(
         steps=int(episodes.lengths.max()),
         episodes=len(episodes),
         groups=groups if groups > 1 else 0,
+        digest=scenario.digest,
         team=level,
         floor=shape.floor,
         cap=shape.cap,

@@ -20,6 +20,8 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     episodes: Count = 0
     groups: Count = 0
     """How many episodes and groups it was measured on."""
+    digest: str | None = None
+    """`Scenario.digest` of the models that it was measured with."""
     team: float
     floor: float
     cap: float

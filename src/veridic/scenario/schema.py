@@ -17,6 +17,7 @@ from veridic.liars.base import Liar
 from veridic.networks.base import Network
 from veridic.rules.base import Rule
 from veridic.scenario.calibration import Calibration
+from veridic.scenario.digest import models_digest
 from veridic.scenario.setting import Setting
 from veridic.sensors.base import Sensor
 from veridic.sensors.chain import Chain
@@ -98,6 +99,11 @@ class Scenario(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, di
     def setting(self) -> Setting:
         """The numeric form that the engine runs."""
         return Setting(self)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with the hypotheses, prior, sensors and chains."""
+        return models_digest(self)
 
     @property
     def source(self) -> str:
