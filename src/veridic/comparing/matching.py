@@ -14,8 +14,8 @@ from veridic.rules.belief import MOST_THRESHOLD
 # Enough trials that about this many go wrong at the matched threshold.
 EXPECTED_ERRORS = 20
 MOST_TRIALS = 10**6
-# The search ends this close below the allowed errors, or once the threshold is known this well.
-CLOSE_SHARE, CLOSE_NATS = 0.85, 0.05
+# The search ends this close below the allowed errors, or once the threshold is known to this share of its height.
+CLOSE_SHARE, RESOLUTION = 0.85, 0.01
 MOST_ROUNDS = 24
 
 
@@ -49,14 +49,15 @@ def match_error(
         return tally.sums["wrong"] / tally.trials
 
     too_low, enough = -math.inf, math.inf
-    threshold, stride = max(math.log((1 - error) / error), 0.0), 1.0
+    # At the prior's own log-odds an agent would decide on no evidence.
+    likeliest = math.exp(experiment.scenario.setting.space.log_prior.max())
+    floor = min(math.log(likeliest / (1 - likeliest)) if likeliest < 1 else 0.0, 0.0)
+    threshold, stride = max(math.log((1 - error) / error), floor), 1.0
     for _ in range(MOST_ROUNDS):
         measured = measure(threshold)
         too_low, enough = (threshold, enough) if measured > error else (too_low, threshold)
-        close = CLOSE_SHARE * error <= measured <= error or enough - too_low < CLOSE_NATS * max(
-            1, too_low / 10
-        )
-        if close or enough <= 0 or too_low >= MOST_THRESHOLD:
+        narrow = enough - too_low < RESOLUTION * (too_low - floor)
+        if narrow or CLOSE_SHARE * error <= measured <= error or enough <= floor or too_low >= MOST_THRESHOLD:
             break
         # The error of a sequential test falls about as exp(-threshold).
         aim = (1 + CLOSE_SHARE) / 2 * error
@@ -66,5 +67,5 @@ def match_error(
             guess = min(max(guess, too_low + margin), enough - margin)
         else:
             stride *= 2
-        threshold = round(min(max(guess, 0.0), MOST_THRESHOLD), 3)
+        threshold = min(max(round(guess, 4), floor), MOST_THRESHOLD)
     return enough if math.isfinite(enough) else None

@@ -58,6 +58,7 @@ class Job:
         self, scenario: Scenario, horizon: int = STEPS, stories: int = 0, traced: bool = False
     ) -> None:
         self.scenario, self.setting, self.rule = scenario, scenario.setting, scenario.rule
+        self.traced = traced
         rule, all_teams = self.rule, teams(scenario, horizon, stories, traced)
         if scenario.network.flip and rule.talks and not rule.raw_bits:
             raise Inapplicable(
