@@ -48,7 +48,7 @@ def test_a_notebook_gets_a_chart_that_meets_the_schema(run, comparison):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"path": "a.jpg"}, "must end in one of .png, .svg, .pdf, .html"),
+        ({"path": "a.jpg"}, "must end in one of .html, .png, .svg, .pdf"),
         ({"path": "nowhere/a.svg"}, "does not exist"),
         ({"chart": "evidnce"}, "did you mean 'evidence'"),
         ({"agents": ["gait"]}, "did you mean 'gate'"),
@@ -124,3 +124,11 @@ def test_colours_stay_apart_without_red_or_green_cones():
     deutan = np.array([[0.2928, 0.7072, 0], [0.2928, 0.7072, 0], [-0.0223, 0.0223, 1]])
     assert min(least_distance(figure.PALETTE, sight) for sight in (protan, deutan)) > 15
     assert least_distance(["#D62728", "#2CA02C"], deutan) < 15
+
+
+def test_the_report_option_goes_by_the_ending_and_spares_other_files(cli, tmp_path):
+    (tmp_path / "log.csv").write_text("kept")
+    refused = cli("run", "perimeter", "--report", tmp_path / "log.csv")
+    assert (refused.status, refused.out, (tmp_path / "log.csv").read_text()) == (2, "", "kept")
+    assert cli("check", "perimeter", "--report", tmp_path / "out.svg").status == 0
+    assert (tmp_path / "out.svg").read_text().startswith("<svg")

@@ -145,3 +145,15 @@ def test_names_that_look_like_formulas_stay_text_in_the_trace(tmp_path):
     scenario["agents"]["=1+1"] = scenario["agents"].pop("a0")
     veridic.run(scenario, steps=1, trace=tmp_path / "trace.csv")
     assert set(pl.read_csv(tmp_path / "trace.csv")["agent"]) == {"'=1+1", "a1", "a2"}
+
+
+def test_contacts_are_drawn_at_their_own_steps(tmp_path):
+    (tmp_path / "contacts.txt").write_text("1 a0 a1\n3 a1 a2\n")
+    result = veridic.run(team(network={"kind": "contacts", "file": str(tmp_path / "contacts.txt")}), steps=4)
+    assert [frame.links.tolist() for frame in recorded(result).frames] == [
+        [[1, 0], [0, 1]],
+        [],
+        [[2, 1], [1, 2]],
+        [],
+    ]
+    assert "Pale links" in report.figures(result)[-1].caption

@@ -92,6 +92,10 @@ def prepare(plugins: list[Path] | None = None, report: Path | None = None) -> No
 
     on_first_compile(lambda: print("Compiling; this happens once for each rule and sensor.", file=sys.stderr))
     require_folder(report)
+    if report is not None:
+        from veridic.report import checked_suffix
+
+        checked_suffix(report)
     for plugin in plugins or ():
         _load_plugin(plugin)
 

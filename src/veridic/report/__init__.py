@@ -55,18 +55,28 @@ def plot(
     **options: Any,
 ) -> alt.TopLevelMixin:
     """One Altair chart of all the result's figures, or of those that `chart` names, saved at any `path`."""
-    suffix = None if path is None else Path(path).suffix.lower()
-    if suffix not in (None, ".html", *images.FORMATS):
-        raise InputError(f"{path}: the name must end in one of {listing([*images.FORMATS, '.html'])}")
+    suffix = None if path is None else checked_suffix(path)
     chosen = _choose(figures(result, **options), chart)
     combined = stacked(chosen)
     if path is not None:
-        _save(path, _page(result, chosen) if suffix == ".html" else images.render(combined, str(suffix)))
+        _save(path, images.render(combined, suffix) if suffix in images.FORMATS else _page(result, chosen))
     return combined
 
 
 def write_page(result: Result, path: str | PathLike[str]) -> None:
-    _save(path, _page(result, figures(result)))
+    """Write the whole page or, if the name is an image's, all its charts."""
+    if checked_suffix(path) in images.FORMATS:
+        plot(result, path)
+    else:
+        _save(path, _page(result, figures(result)))
+
+
+def checked_suffix(path: str | PathLike[str]) -> str:
+    """Other endings are refused, so that a slip cannot overwrite a scenario or a table. None at all is a page."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in ("", ".html", ".htm", *images.FORMATS):
+        raise InputError(f"{path}: the name must end in one of {listing(['.html', *images.FORMATS])}")
+    return suffix
 
 
 def _page(result: Result, drawn: list[Figure]) -> bytes:

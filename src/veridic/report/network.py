@@ -75,7 +75,9 @@ def arrange(size: int, links: Ints) -> Floats:
         places = nx.kamada_kawai_layout(graph)
     else:
         places = nx.spring_layout(graph, seed=0, method="energy")
-    return (nx.rescale_layout(np.array([places[agent] for agent in range(size)], float)) + 1) / 2
+    spots = np.array([places[agent] for agent in range(size)], float)
+    low, high = spots.min(axis=0), spots.max(axis=0)
+    return (spots - (low + high) / 2) / ((high - low).max() or 1) + 0.5
 
 
 def link_rows(links: Ints, places: Floats) -> pl.DataFrame:

@@ -11,10 +11,10 @@ import polars as pl
 from veridic.arrays import Floats, Ints
 from veridic.networks.routes import RouteTopology
 from veridic.report import network
-from veridic.report.figure import GREY, INK, ORANGE, PALETTE, Figure, labels, short, some_of, table
+from veridic.report.figure import GREY, INK, ORANGE, PALE, PALETTE, Figure, labels, short, some_of, table
 from veridic.report.network import LIAR, LIAR_LOOK, Canvas
 from veridic.report.run.focus import MOST_LINES
-from veridic.report.run.history import History
+from veridic.report.run.history import MOST_LINKS, History
 from veridic.sensors.proximity import Proximity
 
 # The most agents and links, over all frames.
@@ -44,6 +44,10 @@ def figures(history: History, step: int | None) -> Iterator[Figure]:
         return canvas.chart(rows).transform_filter(alt.datum.frame == now)
 
     fixed = topology.fixed is not None
+    if not (fixed or moving):
+        ever = network.link_rows(_all_links(history, kept), places[0]).head(MOST_LINKS)
+        layers.append(canvas.chart(ever).mark_rule(color=PALE, aria=False).encode(x2="x2:Q", y2="y2:Q"))
+        legend += " Pale links are those of the other steps shown."
     each = zip(kept[:1] if fixed else kept, places, strict=False)
     links = [network.link_rows(history.frames[frame].links, spots) for frame, spots in each]
     numbered = pl.concat([rows.with_columns(frame=frame) for frame, rows in enumerate(links)])
@@ -82,8 +86,12 @@ def _places(history: History, kept: Ints) -> Floats:
     frames = [history.frames[frame] for frame in kept]
     if frames[0].positions is not None:
         return np.array([frame.positions for frame in frames])
-    links = np.unique(np.concatenate(list({id(frame): frame.links for frame in frames}.values())), axis=0)
-    return np.tile(network.arrange(len(history.nodes), links), (len(frames), 1, 1))
+    return np.tile(network.arrange(len(history.nodes), _all_links(history, kept)), (len(frames), 1, 1))
+
+
+def _all_links(history: History, kept: Ints) -> Ints:
+    distinct = {id(history.frames[frame]): history.frames[frame].links for frame in kept}
+    return np.unique(np.concatenate(list(distinct.values())), axis=0)
 
 
 def _agents(history: History, steps: Ints, places: Floats) -> tuple[pl.DataFrame, dict[str, tuple[str, str]]]:
