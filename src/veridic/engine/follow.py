@@ -37,6 +37,8 @@ LEAST_SEGMENT = 64
 SEGMENT_BYTES = 32 * 2**20
 # The runs that start within this many steps share the scenario's error.
 ERROR_SPAN = 1000
+# The share of a calibrated level that is always kept.
+LEAST_LEVEL = 0.25
 # A verdict is one number, 2 · start · NAMES + the decision's place in a list, so later starts are greater.
 NAMES = 2**24
 
@@ -51,16 +53,17 @@ def follow_job(scenario: Scenario, stories: int) -> Job:
 
 
 def _for_many_runs(scenario: Scenario) -> Calibration | None:
-    """Levels calibrated for one episode, raised by the log of how many unrelated ones fit in ERROR_SPAN.
+    """Levels calibrated for one episode, moved by the log of how many unrelated ones fit in ERROR_SPAN.
 
-    Sensors that `fit` had to temper drift slowly, so their runs err together and count as fewer. The
-    square is empirical.
+    Sensors that `fit` had to temper drift slowly, so their runs err together and count as fewer, even
+    as less than one. Dividing their number by the square of the tempering is empirical.
     """
     if (made := scenario.calibration) is None:
         return None
     temper = min(np.median([sensor.temper for sensor in scenario.agents.values()]), 1)
-    rise = math.log(max(temper**2 * ERROR_SPAN / max(made.steps, 1), 1))
-    return msgspec.structs.replace(made, team=made.team + rise, witness=made.witness + rise)
+    shift = 2 * math.log(temper) + math.log(ERROR_SPAN / max(made.steps, 1))
+    team, witness = (max(level + shift, LEAST_LEVEL * level) for level in (made.team, made.witness))
+    return msgspec.structs.replace(made, team=team, witness=witness)
 
 
 class Segment(NamedTuple):
