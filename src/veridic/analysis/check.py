@@ -1,5 +1,7 @@
 """`check`: can this team, under this rule, learn every truth whichever f members lie, and how soon?"""
 
+import math
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +16,7 @@ from veridic.analysis.remedies import remedies
 from veridic.analysis.separation import FleetSeparation
 from veridic.analysis.teams import TooLong, members
 from veridic.analysis.verdict import Case
-from veridic.arrays import Floats, Ints
+from veridic.arrays import Bools, Floats, Ints
 from veridic.engine.guarantee import guarantee
 from veridic.engine.job import Inapplicable, Job
 from veridic.errors import InputError, at, listing
@@ -140,7 +142,9 @@ def _pairs(case: Case, rates: Rates, truths: Ints) -> list[Pair]:
     )
 
 
-def _weakest(case: Case, sources: Any, rates: Floats, names: Any) -> list[Pair]:
+def _weakest(
+    case: Case, sources: Bools, rates: Floats, names: Callable[[int], tuple[str, str]]
+) -> list[Pair]:
     """From each pair's `sources` and `rates` [pairs, n]."""
     agents, rates = case.scenario.setting.agents, np.where(sources, rates, 0.0)
     team = np.sort(rates, axis=1)[:, : len(agents) - 2 * case.faults].sum(axis=1)
@@ -149,14 +153,14 @@ def _weakest(case: Case, sources: Any, rates: Floats, names: Any) -> list[Pair]:
     listed = order[: int(np.clip(MOST_LISTED_SOURCES // len(agents), 1, MOST_LISTED))]
 
     def known(rate: float) -> float | None:
-        return None if rate != rate else rate
+        return None if math.isnan(rate) else rate
 
     return [
         Pair(
             *names(row),
-            sources=[agents[agent] for agent in np.flatnonzero(sources[row]).tolist()],
-            rates=list(map(known, rates[row, sources[row]].tolist())),
-            team_rate=known(float(team[row])),
+            [agents[agent] for agent in np.flatnonzero(sources[row]).tolist()],
+            list(map(known, rates[row, sources[row]].tolist())),
+            known(float(team[row])),
         )
         for row in listed
     ]

@@ -1,6 +1,7 @@
 """The result of `check`."""
 
 import math
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -119,10 +120,10 @@ class CheckResult(Result, kw_only=True):
         rows = [
             (pair.truth, pair.rival, *source)
             for pair in self.pairs
-            for source in list(zip(pair.sources, pair.rates, strict=True)) or [(None, None)]
+            for source in zip_longest(pair.sources or [None], pair.rates)
         ]
         schema = {"truth": pl.String, "rival": pl.String, "source": pl.String, "rate": pl.Float64}
-        return pl.DataFrame(rows, schema, orient="row")  # type: ignore[arg-type]
+        return pl.DataFrame(rows, schema, orient="row")
 
     def __rich__(self) -> "RenderableType":
         from rich.console import Group

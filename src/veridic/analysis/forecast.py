@@ -85,6 +85,7 @@ class Forecaster:
         generator, honest = np.random.default_rng(index), np.ones(self.size, bool)
         if liars != "none":
             honest[generator.permutation(self.size)[: self.scenario.faults]] = False
+        truth: Any
         if isinstance(self.separation, FleetSeparation):
             truth, answers = ~honest, self.separation.space.encode(~honest)
             backed = (generator.random(self.size) < 0.5) & self.separation.space.factored

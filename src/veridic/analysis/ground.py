@@ -81,7 +81,7 @@ class Ground:
         """The agents of each region, and a greedy loop on which they see all that they can."""
         homes = self.region[self.starts]
         squads = [np.flatnonzero(homes == home).tolist() for home in np.unique(homes)]
-        return squads, [self.completed(squad, [self.starts[squad[0]]]) for squad in squads]
+        return squads, [self.completed(squad, [self.starts[squad[0]]], few=0) for squad in squads]
 
     def best_separation(self) -> Separation:
         """Who could tell what apart, if each went everywhere in its region."""
@@ -117,13 +117,14 @@ class Ground:
         routes = {name: {"loop": by_agent[agent]} for agent, name in enumerate(names)}
         return self.scenario.replace(network=structs.replace(self.scenario.network, routes=routes))
 
-    def completed(self, squad: list[int], waypoints: list[int]) -> list[int]:
+    def completed(self, squad: list[int], waypoints: list[int], few: int = FEW) -> list[int]:
         """The loop, with greedy detours until it passes its region's patrol cells and the squad sees all it can."""
         inside, waypoints = self.region == self.region[waypoints[0]], list(waypoints)
         views = [
             self.views[view] for view in sorted({self.view_of[one] for one in squad if one in self.view_of})
         ]
-        views = [np.pad(view, ((0, 0), (0, int(view.shape[1] > FEW)))) for view in views]
+        # Telling each target from a hypothesis that has none means looking at it.
+        views = [np.pad(view, ((0, 0), (0, int(view.shape[1] > few)))) for view in views]
         while True:
             flown = self.flight(waypoints)
             wanted = np.isin(np.arange(self.grid.size), np.setdiff1d(self.topology.patrol, flown)) & inside

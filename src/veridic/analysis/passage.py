@@ -143,7 +143,7 @@ def _ledger(
         # What fails with every value at hand fails for everyone.
         for mark in range(marks):
             possible[mark] = _team_fires(
-                tests, rival, evidence[rival, mark], heard[0, 0], np.int64(0), highest, terms
+                tests, rival, evidence[rival, mark], heard[0, 0], heard[0, 0, 0], highest, terms
             )
         for agent in range(size):
             now = when[agent]

@@ -12,7 +12,7 @@ import numpy as np
 from veridic.analysis.annealing import anneal
 from veridic.analysis.check import counterexample, predict, refusal, truths_of
 from veridic.analysis.ground import Ground, Loops, Squads
-from veridic.analysis.meetings import Everyone
+from veridic.analysis.meetings import Everyone, Meetings
 from veridic.analysis.passage import MODELS
 from veridic.analysis.plan_result import PlanResult, Routing
 from veridic.analysis.rates import rates_of
@@ -22,7 +22,7 @@ from veridic.errors import InputError, at, listing
 from veridic.scenario import Scenario, Source, load
 
 # Per search at effort 1: the most moves, and the most visits to a pair, which take some 25 ns each.
-MOVES, WORK = 20_000, 1e8
+MOVES, WORK = 20_000, 1.5e8
 MOST_EFFORT = 1000
 MOST_SQUADS = 8
 
@@ -46,7 +46,7 @@ class Option(NamedTuple):
 
     def routing(self) -> Routing:
         scenario = self.case.scenario
-        cells = [route.tolist() for route in scenario.setting.topology.assigned]  # type: ignore[attr-defined]
+        cells = [route.tolist() for route in scenario.setting.topology.assigned]
         steps = self.steps if scenario.rule.name in MODELS else None
         return Routing(dict(zip(scenario.agents, cells, strict=True)), self.verdict.solvable, steps)
 
@@ -115,7 +115,9 @@ def _impossibility(ground: Ground, case: Case) -> str:
     patrol = ground.topology.patrol
     if len(walled := patrol[ground.region[patrol] < 0]):
         return f"Obstacles keep every agent from these cells of patrol: {listing(walled)}."
-    links = case.networks if ground.scenario.network.loss == 1 else [Everyone(len(ground.starts))]
+    links: list[Meetings] = (
+        case.networks if ground.scenario.network.loss == 1 else [Everyone(len(ground.starts))]
+    )
     ideal = replace(case, separation=ground.best_separation(), networks=links)
     if failure := ideal.verdict().failure:
         example = counterexample(ideal, failure).sentence
@@ -158,7 +160,7 @@ def _search(ground: Ground, effort: float, generator: random.Random) -> Iterator
 
     def improved(squads: Squads, loops: Loops) -> Loops:
         cost = RouteCost(ground, squads)
-        moves = effort * min(MOVES, WORK / cost.work(ground.timetable(loops).shape[1]))
+        moves = effort * min(MOVES, WORK / cost.work(ground.timetable(loops).shape[1])) / min(len(squads), 3)
         return anneal(ground, cost, loops, int(moves), generator)
 
     loops = [ground.completed(*each) for each in zip(convoys, improved(convoys, loops), strict=True)]

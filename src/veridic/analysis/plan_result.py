@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from veridic.analysis.check_result import steps_text
+from veridic.errors import listing
 from veridic.result import Result, text_table
 
 if TYPE_CHECKING:
@@ -65,8 +66,6 @@ class PlanResult(Result, kw_only=True):
     def __rich__(self) -> "RenderableType":
         from rich.console import Group
         from rich.text import Text
-
-        from veridic.errors import listing
 
         parts: list[RenderableType] = [
             Text(self.headline, style="bold"),

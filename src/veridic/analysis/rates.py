@@ -53,7 +53,7 @@ def _moments(ratios: Floats, weights: Floats) -> Moments:
 def _factors(deviations: Floats) -> Floats:
     """At most MOST_FACTORS rows with the same column norms, and nearly the same inner products."""
     if len(deviations) > deviations.shape[1]:
-        deviations = np.linalg.qr(deviations, mode="r")
+        deviations = np.asarray(np.linalg.qr(deviations, mode="r"))
     if len(deviations) <= MOST_FACTORS:
         return deviations
     _, sizes, directions = np.linalg.svd(deviations, full_matrices=False)
@@ -99,7 +99,7 @@ class Rates:
         self._samples = int(np.clip(MOST_SAMPLED_NUMBERS // max(numbers, 1), 2 * STRETCH, SAMPLES))
         self._known: dict[int, Moments] = {}
 
-    def per_step(self, truth: int) -> Floats:
+    def per_step(self, truth: Any) -> Floats:
         """[n, m]: each agent's KL rate from the truth to each rival; NaN where it is not known."""
         rates = self._steady(truth).rate.copy()
         rates[self.unknown] = np.nan

@@ -21,8 +21,6 @@ CLOSEST = 8
 # What the team test of `ledger` loses to its stakes and to absent members, in nats.
 OVERHEAD = 2.5
 SETTLED = 0.997
-# Per step of the period. Without it a loop would wander on after nearly every truth is settled.
-LENGTH_COST = 0.02
 # A truth is looked at again only if it has been in range, and its evidence has changed.
 SEEN, CHANGED = 1, 2
 # The cost of a truth that is never settled, and of squads that never meet, in periods.
@@ -53,7 +51,7 @@ class Units(NamedTuple):
     squad: Ints
     camera: Ints
     """Its place in `Ground.views`."""
-    count: Ints
+    agents: Ints
     mean: Floats
     variance: Floats
     """[U, 2]: of a reading that tells a pair apart, by whether the true target is in range."""
@@ -95,7 +93,7 @@ class RouteCost:
         )
         pairs, units, options = len(self.pairs.truth), len(self.units.squad), len(self.pairs.weights)
         room = *np.empty((2, pairs, units)), *np.empty((3, pairs)), *np.empty((2, options))
-        self._tally = Tally(*room, np.empty(options, np.int64), np.empty(units, np.int64), np.empty(0))  # type: ignore[call-arg, arg-type]
+        self._tally = Tally(*room, np.empty(options, np.int64), np.empty(units, np.int64), np.empty(0))  # type: ignore[call-arg]
 
     def __call__(self, cells: Ints) -> float:
         """`cells` [squads, period] is where each squad is at each step."""
@@ -133,7 +131,7 @@ def _pairs(ground: Ground) -> Pairs:
         if not by_elimination[truth]:
             rivals = rivals[np.argsort(differences[rivals], kind="stable")[:CLOSEST]]
             listed.append((truth, options, min(2 * scenario.faults, moving.sum() - 1)))
-        for rival in rivals:
+        for rival in rivals.tolist():
             sources = classes[:, truth] != classes[:, rival]
             listed.append((truth, rival, max(2 * scenario.faults - (sources & ~moving).sum(), 0)))
     truths, rivals, dropped = np.array(listed, np.int64).reshape(-1, 3).T.copy()
@@ -183,8 +181,8 @@ def _trim(pairs: Pairs, units: Units, tally: Tally, pair: int) -> None:
     lead = spread = 0.0
     dropping = pairs.dropped[pair]
     for unit in order:
-        kept = max(units.count[unit] - dropping, 0)
-        dropping -= units.count[unit] - kept
+        kept = max(units.agents[unit] - dropping, 0)
+        dropping -= units.agents[unit] - kept
         lead, spread = lead + kept * means[unit], spread + kept * tally.variance[pair, unit]
     if lead != tally.lead[pair]:
         tally.lead[pair], tally.spread[pair] = lead, spread
@@ -262,7 +260,7 @@ def _cost(pairs: Pairs, units: Units, sights: Sights, tally: Tally, cells: Ints)
                         settled *= tally.passed[pair]
                 tally.timed[truth] += (settled - tally.settled[truth]) * tally.known_at[step]
                 tally.settled[truth] = settled
-    total = LENGTH_COST * period
+    total = 0.0
     for truth in range(options):
         if pairs.by_truth[truth] < pairs.by_truth[truth + 1]:
             # In a later period it is settled at about the same point as it would be in the first.
