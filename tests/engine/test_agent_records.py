@@ -1,9 +1,13 @@
 """What a member with a real key, or anyone without one, can do to a `ledger` agent."""
 
+import hashlib
+import struct
+
 import msgspec
 import numpy as np
 import pytest
 from live.teams import NAMES, altered, certainty, opened, play, readings, signed_by, team, yard
+from nacl.signing import SigningKey
 
 import veridic
 from veridic.engine.agent_wire import Refused
@@ -146,3 +150,32 @@ def test_fuzzed_frames_never_crash_an_agent(rule, signed):
     assert not any(np.isnan(array).any() for array in (agent.seats[0].me.values, agent.seats[0].me.board))
     if signed and rule == "ledger":
         assert (agent.state.remaining, agent.state.suspects) == (["low", "mid", "high"], [])
+
+
+def test_a_record_is_as_the_manual_specifies(agents):
+    def digest(data):
+        return hashlib.blake2b(data, digest_size=16).digest()
+
+    frame = agents["b"].step(0.0)
+    mission, models, step, _, marks, [[origin, checkpoint, values, signature]] = msgspec.msgpack.decode(
+        frame[1:]
+    )
+    assert (frame[0], mission, step, origin, checkpoint) == (1, digest(b"m"), 1, 1, 1)
+    assert marks[:2] == [[0, b""], [1, digest(values)]]
+    assert np.frombuffer(values, "<f8").reshape(9, 3)[0] == pytest.approx([0, -0.18, -0.72])
+    seed = hashlib.blake2b(key=agents["b"].keys.secret, person=b"veridic signing", digest_size=32).digest()
+    statement = b"veridic record\x01" + mission + models + struct.pack("<IQ", 1, 1) + values
+    assert SigningKey(seed).verify_key.verify(statement, signature) == statement
+
+
+def test_a_peer_past_the_calibrated_steps_ends_the_guarantee():
+    table = readings(400) | {"episode": np.arange(400) // 5}
+    table["label"] = np.where(table["episode"] % 2, "x", "y")
+    for name in "abc":
+        table[name] = table[name] + 2.0 * (table["label"] == "x")
+    fitted = veridic.fit(table, agents={name: name for name in "abc"}, label="label", faults=1, error=0.2)
+    agents = team(fitted.scenario)
+    play(agents, readings(3))
+    assert agents["a"].guarantee.kind == "calibrated"
+    agents["a"].hear({"b": agents["b"].step(0.0, step=9)})
+    assert agents["a"].guarantee.kind == "none"

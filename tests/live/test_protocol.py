@@ -52,7 +52,7 @@ class World:
         protocol = self.protocols[name]
         if self.random.random() < self.rates[name] and protocol.may_read(self.now):
             # A reading taken again after a crash is a new one, so a second record would differ from the first.
-            protocol.agent.read(self.table[name].pop())
+            protocol.read(self.table[name].pop(), protocol.agent.steps + 1)
         output = protocol.poll(self.now)
         self.maybe_crash()
         if output.state:

@@ -167,7 +167,9 @@ class Agent:
     def guarantee(self) -> Guarantee:
         """What may be said of the error: its `kind`, `statement` and `assumptions`."""
         scenario = self.job.scenario
-        given = guarantee(scenario, 0, self.steps)
+        # A calibration covers only so many steps, and a peer that reads faster may be past them.
+        longest = max(self.steps, self.mail.latest_step if isinstance(self.mail, RecordMail) else 0)
+        given = guarantee(scenario, 0, longest)
         if (given.kind != "none" or self.rule.promise()) and scenario.faults and self.keys is None:
             return Guarantee(
                 "none", "Nothing is signed, so a liar could speak for the others; give the agents keys."

@@ -160,6 +160,13 @@ class RecordMail:
     def held(self) -> list[Record]:
         return [record for kept in self.kept for record in kept]
 
+    @property
+    def latest_step(self) -> int:
+        """That of the newest record held."""
+        return int(
+            self.seats[0].lane.setup.checkpoints[max((one.checkpoint for one in self.held), default=0)]
+        )
+
     def restore(self, held: list[Record]) -> None:
         for origin, kept in groupby(held, lambda record: record.origin):
             self._keep(origin, list(kept))

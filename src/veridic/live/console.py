@@ -130,7 +130,8 @@ class _Feed:
             raise InputError(f"expected {FORMS}: {error}") from None
         if not any(cells):
             return None
-        if "step" in map(fold, cells):
+        # A symbol may be called "step" too, but then the line also holds its step's number.
+        if self.header is None and "step" in map(fold, cells) and as_number(cells[0]) is None:
             self.header = ["step" if fold(cell) == "step" else cell for cell in cells]
             return None
         if self.header is None:
@@ -140,6 +141,8 @@ class _Feed:
         if len(cells) != len(self.header):
             raise InputError(f"there are {len(cells)} cells, and the header has {len(self.header)}")
         row = dict(zip(self.header, cells, strict=True))
+        if fold(row["step"]) == "step":  # The feed has started again.
+            return None
         return _step(row.pop("step")), row
 
 

@@ -112,9 +112,7 @@ class LiveAgent:
         await self._until(lambda: self.protocol.may_read(self._loop.time()))
         if step is None:
             raise InputError("step: a live agent needs one, so that a restart cannot count a reading twice")
-        taken = self.agent.read(reading, step)
-        if taken and self.acknowledge:
-            self.protocol.acknowledge()
+        taken = self.protocol.read(reading, step, self.acknowledge)
         self._guarded(self._poll)
         self._check()
         await asyncio.sleep(0)  # However fast readings come, peers get their turn.

@@ -64,7 +64,7 @@ class Output(NamedTuple):
 
 
 class Protocol:
-    """Give `agent` its readings and this its frames, call `poll` after them and by `due`, and act on the output."""
+    """Give it readings and frames, call `poll` after them and by `due`, and act on the output."""
 
     def __init__(self, agent: Agent, now: float, saves: bool = True) -> None:
         self.agent, self.saves, names = agent, saves, agent.job.setting.agents
@@ -77,7 +77,6 @@ class Protocol:
         kind, statement, _ = agent.guarantee
         self.pending: list[Event] = []
         self._report(events.Started, agent.mission, agent.rule.name, kind, statement)
-        self.acknowledged: list[int] = []
         self.told: set[object] = set()
         self.standing: list[bytes] = []
         self.assessed_at: int | None = None
@@ -101,6 +100,15 @@ class Protocol:
         if not sender.up:
             self._report(events.PeerUp, peer)
         sender.heard_at, sender.up = now, True
+
+    def read(self, reading: Any, step: int, acknowledge: bool = False) -> bool:
+        """Take a reading, unless the agent is past its step."""
+        if not self.agent.read(reading, step):
+            return False
+        self._assess()
+        if acknowledge:
+            self._report(events.Read, self.agent.job.setting.space.name(self.opinion.best))
+        return True
 
     def may_read(self, now: float) -> bool:
         """False while a rule that works in rounds waits, at the end of one, for its peers to get there.
@@ -143,10 +151,7 @@ class Protocol:
         ):
             state = agent.save()
             self.saved_at, self.saved_step, self.saved_record = now, agent.steps, self._own_record()
-        if self.acknowledged:
-            best = agent.job.setting.space.name(self.opinion.best)
-            self.pending += [events.Read(agent.name, step, best) for step in self.acknowledged]
-        output, self.pending, self.acknowledged = Output(state, self.pending, frames), [], []
+        output, self.pending = Output(state, self.pending, frames), []
         return output
 
     def due(self) -> float:
@@ -157,10 +162,6 @@ class Protocol:
     def greet(self, peer: str) -> None:
         """Say that `peer` has just connected, so that it need not wait for a heartbeat."""
         self.listeners[peer].news = None
-
-    def acknowledge(self) -> None:
-        """Report the reading just taken, after whatever it causes."""
-        self.acknowledged.append(self.agent.steps)
 
     def _next_frame(self, listener: Listener, news: object) -> float:
         return listener.sent_at + (HEARTBEAT if listener.news == news else self.gap)
