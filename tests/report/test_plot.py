@@ -110,7 +110,7 @@ def test_labels_are_short_printable_and_distinct():
 
 
 def test_colours_stay_apart_without_red_or_green_cones():
-    """The projections of Viénot, Brettel and Mollon (1999), and distances in CIELAB."""
+    """Distances in CIELAB, after projecting linear RGB onto what a dichromat sees."""
 
     def least_distance(palette, projection):
         coded = np.array([list(bytes.fromhex(colour[1:])) for colour in palette]) / 255
