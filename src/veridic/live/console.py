@@ -80,16 +80,16 @@ async def _serve(feed: "_Feed", linger: float | None) -> None:
         async for _ in feed.live.events():  # There are none, but it raises what stops the agent.
             pass
 
-    playing = None
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, lambda: playing and playing.cancel())
+    stopped = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
     async with feed.live:
-        playing, watching = asyncio.create_task(play()), asyncio.create_task(watch())
+        tasks = [asyncio.create_task(work) for work in (play(), watch(), stopped.wait())]
         try:
-            await asyncio.wait([playing, watching], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            for task in (playing, watching):
+            for task in tasks:
                 task.cancel()
-            ends = await asyncio.gather(playing, watching, return_exceptions=True)
+            ends = await asyncio.gather(*tasks, return_exceptions=True)
         for error in ends:
             if isinstance(error, Exception):
                 raise error

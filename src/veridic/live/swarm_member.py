@@ -114,7 +114,7 @@ class Part:
         for sender, frame in heard.items():
             protocol.receive(sender, frame, agent.steps * STEP_SECONDS)
         agent.advance(order.log_likelihood)
-        rows = self.job.rule.traced_rows if self.job.traced else 0
+        rows = self.job.rule.traced_rows if self.job.lanes[0].team.traced else 0
         return Report(agent.verdicts, agent.opinion(), [seat.me.values[:rows] for seat in agent.seats])
 
 
