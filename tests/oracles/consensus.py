@@ -18,7 +18,7 @@ def run(world, played, costs, block, message="decision", threshold=-np.inf):
     def entry(agent, belief):
         best = choice(agent, belief)
         if message == "risk":
-            told = prior * (1 - belief[best]) / (1 - prior[best])
+            told = prior * np.delete(belief, best).sum() / (1 - prior[best])
             told[best] = belief[best]
             return told / prior
         return best if message == "decision" else belief / prior

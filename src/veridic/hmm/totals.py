@@ -42,7 +42,8 @@ class Lanes:
             table[:, : len(self.transition)] = log_emissions
         _exponentiate(table.reshape(-1))
         # Where no step can take a reliable entry to underflow, a zero is a true zero.
-        self.true_zeros = not densities and (
+        sparse = not densities and not (self.transition.all() and table.all())
+        self.true_zeros = sparse and (
             log_emissions.min(where=log_emissions > -np.inf, initial=0.0)
             + math.log(self.transition.min(where=self.transition > 0, initial=1.0))
             > LOG_TINY - math.log(RELIABLE)

@@ -112,7 +112,7 @@ def falling_cost(scenario: Scenario, trials: int, seed: int) -> Costs:
     beliefs = _posteriors(
         scenario, np.array([blocks.log_likelihood(block, runs) for block in range(BLOCKS_SHOWN)])
     )
-    stakes = beliefs * scenario.setting.costs
+    stakes = beliefs * np.asarray(scenario.setting.costs)
     least = dict(
         zip(scenario.agents, np.minimum(stakes[..., 0], stakes[..., 1]).transpose(2, 0, 1), strict=True)
     )
