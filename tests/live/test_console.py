@@ -88,7 +88,7 @@ def test_a_killed_agent_resumes_and_the_team_decides(start):
 
 
 def test_lines_in_every_form_and_bad_ones(start, tmp_path):
-    good = ['\ufeff{"step": 1, "reading": 0.5}', '{"step": 2.0, "a": "0.5"}', "", "3,0.5\r", "5,", "4,0.5"]
+    good = ['\ufeff{"step": 1, "reading": 0.5}', '{"step": 2.0, "a": "0.5"}', "", "3;0,5\r", "5\t", "4,0.5"]
     bad = ["0.5", "6,abc", '{"reading": 1}', '{"step": 6', "x,1", "6," + "1" * 2**21]
     path = tmp_path / "readings"
     path.write_text("\n".join([*good, *bad, "time,A,Step", "noon,0.5,7"]), "utf-8")

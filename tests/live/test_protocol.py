@@ -9,7 +9,7 @@ from live.teams import NAMES, certainty, opened, readings, relay, signed_by, tea
 
 import veridic
 from veridic.engine.job import Job
-from veridic.live.protocol import AUTOSAVE, BURST, GAP, HEARTBEAT, RATE, TIMEOUT, Protocol
+from veridic.live.protocol import AUTOSAVE, BURST, HEARTBEAT, RATE, TIMEOUT, Protocol
 
 TICK = 0.025
 
@@ -160,7 +160,7 @@ def test_frames_and_saves_are_paced():
     assert list(protocol.poll(0.0).frames) == list("bcde")
     assert (protocol.due(), protocol.poll(HEARTBEAT / 2)) == (HEARTBEAT, (None, [], {}))
     protocol.agent.read(None, step=100_000)
-    assert protocol.due() == GAP
+    assert protocol.due() == protocol.gap < HEARTBEAT
     assert protocol.poll(1.0).state
     protocol.agent.read(0.5)
     assert not protocol.poll(2.0).state

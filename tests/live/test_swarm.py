@@ -78,6 +78,11 @@ def test_real_processes_print_the_json_of_run(cli, tmp_path, monkeypatch):
     assert (multiprocessing.active_children(), list(tmp_path.iterdir())) == ([], [])
 
 
+def test_a_swarm_writes_the_report(cli, tmp_path):
+    assert cli("swarm", "perimeter", "--report", tmp_path / "page.html").status == 0
+    assert "Every honest agent decided intruder" in (tmp_path / "page.html").read_text("utf-8")
+
+
 def test_real_processes_play_each_episode_of_a_table():
     table = readings(90) | {"episode": ["x"] * 10 + ["y"] * 70 + ["z"] * 10}
     options = {"liars": {"a": "fixed:low"}, "error": 0.1}

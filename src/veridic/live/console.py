@@ -120,10 +120,12 @@ class _Feed:
         if len(line) > MOST_LINE_BYTES:
             raise InputError(f"the line is past the limit of {MOST_LINE_BYTES >> 20} MB")
         try:
-            text = line.removeprefix(codecs.BOM_UTF8).decode().strip()
+            text = line.removeprefix(codecs.BOM_UTF8).decode().strip(" \r")
             if text.startswith("{"):
                 return _from_object(json.loads(text))
-            cells = [cell.strip() for cell in next(csv.reader([text], skipinitialspace=True), [])]
+            delimiter = next((letter for letter in text if letter in ",;\t"), ",")
+            (row,) = csv.reader([text], delimiter=delimiter, skipinitialspace=True)
+            cells = [cell.strip() for cell in row]
         except UnicodeDecodeError:
             raise InputError("it is not UTF-8 text") from None
         except (ValueError, csv.Error, RecursionError) as error:
@@ -140,10 +142,10 @@ class _Feed:
             return _step(cells[0]), cells[1:]
         if len(cells) != len(self.header):
             raise InputError(f"there are {len(cells)} cells, and the header has {len(self.header)}")
-        row = dict(zip(self.header, cells, strict=True))
-        if fold(row["step"]) == "step":  # The feed has started again.
+        named = dict(zip(self.header, cells, strict=True))
+        if fold(named["step"]) == "step":  # The feed has started again.
             return None
-        return _step(row.pop("step")), row
+        return _step(named.pop("step")), named
 
 
 def _from_object(row: dict[str, Any]) -> tuple[Any, Any]:

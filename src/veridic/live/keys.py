@@ -140,7 +140,7 @@ def _read(path: Path, declared: type[S]) -> S:
         raise InputError("it is not UTF-8 text; save the file as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"not valid TOML: {error}") from None
-    if table.get("format", FORMAT) != FORMAT:
+    if isinstance(table.get("format"), int) and table["format"] != FORMAT:
         raise InputError(
             f"it is in format {table['format']!r}, and this release reads {FORMAT}; upgrade veridic"
         )

@@ -22,6 +22,8 @@ from veridic.scenario import Source, load
 
 # Those that nobody takes from `events` are dropped past this many, the oldest first.
 KEPT_EVENTS = 2**17
+# Frames that arrive within this many seconds are acted on together, which costs little more than one.
+GATHER = 0.005
 
 
 class LiveAgent:
@@ -204,8 +206,7 @@ class LiveAgent:
         if frame is not None:
             now = self._loop.time()
             self.protocol.receive(peer, frame, now)
-            # The frames that have arrived together are acted on together.
-            self._schedule(self._poll, now, self._poll)
+            self._schedule(self._poll, now + GATHER, self._poll)
         return frame is not None
 
     def _meet(self) -> bool:

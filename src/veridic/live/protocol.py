@@ -20,7 +20,7 @@ GAP, HEARTBEAT, TIMEOUT, AUTOSAVE = 0.02, 0.5, 5.0, 5.0
 # The frames taken from one peer: per second, and at once. An honest peer sends at most 1 / GAP a second.
 RATE, BURST = 100.0, 16
 # The frames that an agent sends a second in all. With many listeners, this widens the gap.
-MOST_SENT = 250
+MOST_SENT = 125
 
 
 class Allowance:

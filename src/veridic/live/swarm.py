@@ -19,7 +19,7 @@ from veridic.engine.agent import Agent
 from veridic.engine.batch import LOOP
 from veridic.engine.cast import Cast
 from veridic.engine.job import Job
-from veridic.engine.loop import Channel, Chunk, Loop, State
+from veridic.engine.loop import Channel, Chunk, Loop, State, loop_for
 from veridic.engine.run import run
 from veridic.engine.run_result import RunResult
 from veridic.errors import InputError
@@ -113,10 +113,13 @@ class Lockstep:
 
     def __init__(self, start: Callable[[Job], Team]) -> None:
         self.start, self.numbers = start, count()
-        self.team: Team | None = None
+        self.job: Job | None = None
 
     def __call__(self, job: Job, cast: Cast) -> Loop:
-        self.team = self.team or self.start(job)
+        if self.job is None:
+            self.job, self.team = job, self.start(job)
+        if job is not self.job:  # A report runs the episode again to draw it, which needs no processes.
+            return loop_for(job.rule)
         episodes = _Episodes(job, cast, self.team, next(self.numbers))
         return Loop(episodes.begin, episodes.advance, episodes.finish)
 
