@@ -1,4 +1,4 @@
-"""`check` against simulation, on random scenarios of every kind of sensor and network.
+"""`check` against simulation, on random scenarios that mix rules, sensors and networks.
 
 Simulation calls a scenario solvable if every honest agent decides on the truth for every set of f liars, every
 truth and both `silent` and `fixed` liars. Predicted steps are held against the means of `compare`, over

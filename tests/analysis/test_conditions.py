@@ -159,9 +159,9 @@ def test_contacts_must_come_in_order(tmp_path):
     assert verdict(recorded("100 a0 a1\n100 a1 a2\n")).solvable is False
     assert verdict(recorded("1 a0 a1\n", [[0, 1]] * 3)).solvable is True
     late, early = (veridic.check(recorded(rows)) for rows in ("100 a0 a1\n200 a1 a2\n", "2 a0 a1\n3 a1 a2\n"))
-    assert (late.solvable, early.solvable) == (None, None)
+    assert (late.solvable, early.solvable) == (None, False)
     assert late.predicted_steps == pytest.approx(200, rel=0.03)
-    assert early.forecasts[0].finished < 0.05
+    assert early.forecasts[0].finished < 0.05 and early.counterexample.agent != "a0"
 
 
 def test_other_networks():

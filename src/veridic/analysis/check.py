@@ -15,11 +15,12 @@ from veridic.analysis.rates import Rates, rates_of
 from veridic.analysis.remedies import remedies
 from veridic.analysis.separation import FleetSeparation
 from veridic.analysis.teams import TooLong, members
-from veridic.analysis.verdict import Case
+from veridic.analysis.verdict import Case, Verdict
 from veridic.arrays import Bools, Floats, Ints
 from veridic.engine.guarantee import guarantee
 from veridic.engine.job import Inapplicable, Job
 from veridic.errors import InputError, at, listing
+from veridic.networks.contacts import ContactTopology
 from veridic.networks.routes import RouteTopology
 from veridic.scenario import Scenario, Source, load
 
@@ -47,14 +48,19 @@ def check(
         if verdict.solvable is not False and not too_large:
             attacks = ["silent", "fixed", "none"] if ready.faults else ["none"]
             forecasts, obstacle = predict(case, rates, attacks, ready.simulation.truth)
+        example = (
+            counterexample(case, verdict.failure)
+            if verdict.failure
+            else _out_of_time(case, verdict, forecasts)
+        )
         fleet = isinstance(case.separation, FleetSeparation)
         result = CheckResult(
             rule=ready.rule.name,
             faults=ready.faults,
-            solvable=verdict.solvable,
+            solvable=False if example else verdict.solvable,
             condition=case.condition.statement,
             tolerated=tolerated,
-            counterexample=counterexample(case, verdict.failure) if verdict.failure else None,
+            counterexample=example,
             remedies=remedies(case, verdict.failure, tolerated) if verdict.failure else [],
             indistinguishable=case.separation.indistinguishable(),
             predicted_steps=forecasts[0].steps if forecasts else None,
@@ -104,7 +110,10 @@ def predict(
         return [], f"{cause}, so they have no rates, and steps are not predicted."
     try:
         forecaster = Forecaster(scenario, case.separation, rates)
-        forecasts = [forecaster.forecast(attack, truths_of(scenario)) for attack in attacks]
+        forecasts = [forecaster.forecast(attacks[0], truths_of(scenario))]
+        if forecasts[0].finished < 0.5:
+            return forecasts, ""
+        forecasts += [forecaster.forecast(attack, truths_of(scenario)) for attack in attacks[1:]]
         if truth is not None and not isinstance(case.separation, FleetSeparation):
             forecasts.append(forecaster.forecast(attacks[0], scenario.setting.space.parse(truth)))
             (forecasts[-1].truth,) = forecasts[-1].by_truth
@@ -121,6 +130,16 @@ def counterexample(case: Case, failure: Failure) -> Counterexample:
     return Counterexample(
         [agents[liar] for liar in liars], failure.attack, agents[failure.agent], truth, rival, failure.reason
     )
+
+
+def _out_of_time(case: Case, verdict: Verdict, forecasts: list[Forecast]) -> Counterexample | None:
+    """Recorded contacts have the right paths, and most runs would still outlast them."""
+    recorded = isinstance(case.scenario.setting.topology, ContactTopology)
+    if not (recorded and verdict.solvable is None and forecasts and forecasts[0].finished < 0.5):
+        return None
+    neck, share = forecasts[0].bottleneck, 1 - forecasts[0].finished
+    reason = f"by the forecast, the contacts end before enough evidence has reached everyone in {share:.0%} of runs"
+    return Counterexample(neck.liars, "silent", neck.agent, neck.truth, neck.rival, reason)
 
 
 def _pairs(case: Case, rates: Rates, truths: Ints) -> list[Pair]:
@@ -190,6 +209,10 @@ def _notes(case: Case, rates: Rates, truths: Ints, forecasts: list[Forecast]) ->
     if forecasts and scenario.simulation.steps < forecasts[0].steps < np.inf:
         notes.append(
             f"That is past simulation.steps = {scenario.simulation.steps:,}, where a simulation gives up."
+        )
+    if scenario.calibration is not None:
+        notes.append(
+            f"Its levels were calibrated for faults = {scenario.calibration.faults}; another f needs a new fit."
         )
     if any(not sensor.is_exact for sensor in scenario.agents.values()):
         notes.append(

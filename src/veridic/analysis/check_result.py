@@ -55,6 +55,8 @@ class Bottleneck(msgspec.Struct):
     truth: str
     rival: str
     agent: str
+    liars: list[str]
+    """Those of its slowest draw."""
     cause: str
     """"evidence" or "links"."""
 
@@ -106,7 +108,8 @@ class CheckResult(Result, kw_only=True):
         liars = {0: "if nobody lies", 1: "whichever agent lies"}.get(
             self.faults, f"whichever {self.faults} agents lie"
         )
-        claim = f"every honest agent learns every truth under {self.rule}, {liars}"
+        aim = "detects every change" if self.rule == "cusum" else "learns every truth"
+        claim = f"every honest agent {aim} under {self.rule}, {liars}"
         if self.solvable is None:
             return f"Not settled: it could be neither proved nor refuted that {claim}."
         if self.solvable:
@@ -120,7 +123,7 @@ class CheckResult(Result, kw_only=True):
         rows = [
             (pair.truth, pair.rival, *source)
             for pair in self.pairs
-            for source in zip_longest(pair.sources or [None], pair.rates)
+            for source in zip_longest(pair.sources, pair.rates or [None])
         ]
         schema = {"truth": pl.String, "rival": pl.String, "source": pl.String, "rate": pl.Float64}
         return pl.DataFrame(rows, schema, orient="row")
@@ -163,12 +166,13 @@ class CheckResult(Result, kw_only=True):
             return []
         main, neck = self.forecasts[0], self.forecasts[0].bottleneck
         figures = ", ".join(_forecast_text(one) for one in self.forecasts if one.truth is None)
+        linked = f"With everyone always in touch it would take {steps_text(main.steps_if_linked)} steps."
         return [
             f"Predicted steps to the last honest decision: {figures}.",
             *(f"With the truth {one.truth}: {_forecast_text(one)}." for one in self.forecasts if one.truth),
             f"Bottleneck: {neck.cause}. The longest wait is {neck.agent}'s, to rule out {neck.rival} when the "
             f"truth is {neck.truth}.",
-            f"With everyone always in touch it would take {steps_text(main.steps_if_linked)} steps.",
+            *[linked] * (steps_text(main.steps_if_linked) != steps_text(main.steps)),
         ]
 
 

@@ -16,7 +16,7 @@ from veridic.analysis.passage import MODELS
 from veridic.analysis.rates import CERTAIN, Rates
 from veridic.analysis.separation import FleetSeparation, Separation
 from veridic.analysis.teams import TooLong
-from veridic.arrays import Bools, Ints
+from veridic.arrays import Bools, Floats, Ints
 from veridic.engine.cast import run_keys
 from veridic.rules.ledger.checkpoints import checkpoints
 from veridic.scenario import Scenario
@@ -120,15 +120,15 @@ class Forecaster:
         lasts = each.max(axis=1)
         finished = np.isfinite(lasts)
         ceiling = steps[-1] if (~finished).mean() <= UNFINISHED else np.inf
-        blame: Counter[tuple[str, str]] = Counter()
-        laggards: dict[tuple[str, str], Counter[str]] = {}
-        by_truth: dict[str, list[float]] = {}
-        for draw, agent, last in zip(draws, each.argmax(axis=1), lasts, strict=True):
-            pair = self._names(draw.truth, int(draw.rival[agent]))
-            blame[pair] += int(min(last, 2 * steps[-1]))
-            laggards.setdefault(pair, Counter())[agents[agent]] += 1
-            by_truth.setdefault(pair[0], []).append(min(last, ceiling))
-        ((pair, _),) = blame.most_common(1)
+        laggards, by_truth = each.argmax(axis=1).tolist(), dict[str, list[float]]()
+        pairs = [
+            self._names(draw.truth, int(draw.rival[agent]))
+            for draw, agent in zip(draws, laggards, strict=True)
+        ]
+        for (truth, _), last in zip(pairs, lasts, strict=True):
+            by_truth.setdefault(truth, []).append(min(last, ceiling))
+        worst = _typical_of_the_wait(pairs, laggards, np.minimum(lasts, 2 * steps[-1]))
+        lying = [agents[one] for one in np.flatnonzero(~honest[worst])]
         mean = float(np.minimum(lasts, ceiling).mean())
         linked = min(float(np.minimum(times[[draw.linked for draw in draws]], steps[-1]).mean()), mean)
         cause = "links" if linked < (1 - LINKS_SHARE) * mean else "evidence"
@@ -142,10 +142,21 @@ class Forecaster:
             draws=len(draws),
             by_truth={name: float(np.mean(values)) for name, values in by_truth.items()},
             by_agent={agents[one]: float(totals[one] / counts[one]) for one in np.flatnonzero(counts)},
-            bottleneck=Bottleneck(*pair, laggards[pair].most_common(1)[0][0], cause),
+            bottleneck=Bottleneck(*pairs[worst], agents[laggards[worst]], lying, cause),
         )
 
     def _names(self, truth: Any, rival: int) -> tuple[str, str]:
         if isinstance(self.separation, FleetSeparation):
             return self.separation.flip(rival, truth)
         return self.space.name(np.array([truth])), self.space.name(np.array([rival]))
+
+
+def _typical_of_the_wait(pairs: list[tuple[str, str]], laggards: list[int], waits: Floats) -> int:
+    """The slowest draw of the pair that accounts for most waiting, and of the agent most often last on it."""
+    blame: Counter[tuple[str, str]] = Counter()
+    for pair, wait in zip(pairs, waits, strict=True):
+        blame[pair] += int(wait)
+    ((worst, _),) = blame.most_common(1)
+    draws = [index for index, pair in enumerate(pairs) if pair == worst]
+    ((agent, _),) = Counter(laggards[index] for index in draws).most_common(1)
+    return max((index for index in draws if laggards[index] == agent), key=waits.__getitem__)

@@ -95,7 +95,8 @@ class Rates:
         """The agents whose sensors do not say what readings to expect."""
         self.estimated: set[int] = set()
         """The agents whose rates so far come from a sample."""
-        numbers = truths * sum(group.model.laws for group in self.steady if not _nodes(group, 0))
+        sampled = [group.model for group in self.steady if not _nodes(group, 0)]
+        numbers = truths * sum(model.laws * len(model.symbols) for model in sampled)
         self._samples = int(np.clip(MOST_SAMPLED_NUMBERS // max(numbers, 1), 2 * STRETCH, SAMPLES))
         self._known: dict[int, Moments] = {}
 
