@@ -1,7 +1,6 @@
 """An agent's message as bytes: the format version, and then MessagePack. docs/protocol.md specifies it."""
 
 import hashlib
-import json
 from functools import lru_cache
 from typing import Annotated, Any, Protocol
 
@@ -13,6 +12,7 @@ from veridic.errors import InputError
 from veridic.limits import STEPS
 from veridic.rules.ledger.checkpoints import carried, checkpoints
 from veridic.scenario import Scenario
+from veridic.scenario.digest import plain_digest
 from veridic.scenario.setting import Group
 
 FORMAT = 1
@@ -57,7 +57,7 @@ class Wire:
     """The messages of one mission of one scenario."""
 
     def __init__(self, scenario: Scenario, mission: str) -> None:
-        self.mission, self.models = digest(mission.encode(errors="surrogatepass")), models_digest(scenario)
+        self.mission, self.models = digest(mission.encode(errors="surrogatepass")), agreement_digest(scenario)
 
     def encode(self, step: int, **body: Any) -> bytes:
         return bytes([FORMAT]) + _encode(Message(self.mission, self.models, step, **body))
@@ -116,17 +116,17 @@ class Notary:
         return self.context + origin.to_bytes(4, "little") + checkpoint.to_bytes(8, "little") + values
 
 
-def models_digest(scenario: Scenario) -> bytes:
+def agreement_digest(scenario: Scenario) -> bytes:
     """A digest of all that agents must agree on. It ignores how the file is laid out, and what is simulated."""
     known = vars(scenario)
-    if "_digest" not in known:
+    if "_agreement" not in known:
         setting, network = scenario.setting, scenario.network
         sensors = {}
         for group in setting.groups:
             described = _canonical(_table(group.sensor) or [group.sensor.name, _probe(group)]).hex()
             sensors.update(dict.fromkeys(group.agents.tolist(), described))
         schedule = checkpoints(STEPS)
-        known["_digest"] = _canonical(
+        known["_agreement"] = _canonical(
             {
                 "agents": [[name, sensors[index]] for index, name in enumerate(setting.agents)],
                 "rule": _table(scenario.rule) or scenario.rule.name,
@@ -142,13 +142,12 @@ def models_digest(scenario: Scenario) -> bytes:
                 },
             }
         )
-    return known["_digest"]
+    return known["_agreement"]
 
 
 def _canonical(value: Any) -> bytes:
-    """The same for tables that differ only in the order of keys, or in writing 1 as 1.0."""
-    plain = json.dumps(msgspec.to_builtins(value, enc_hook=lambda array: array.tolist(), str_keys=True))
-    return digest(json.dumps(json.loads(plain, parse_int=float), sort_keys=True).encode())
+    plain = msgspec.to_builtins(value, enc_hook=lambda array: array.tolist())
+    return bytes.fromhex(plain_digest(plain))[:DIGEST_BYTES]
 
 
 def _table(declaration: Declaration) -> dict[str, Any] | None:

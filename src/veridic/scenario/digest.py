@@ -21,10 +21,10 @@ _NO_EFFECT = {"columns", "chain", "costs", "exact", "envelope"}
 
 def models_digest(scenario: "Scenario") -> str:
     agents = (
-        _digest([_sensor(sensor), _given(scenario.chains[sensor.chain]) if sensor.chain else None])
+        plain_digest([_sensor(sensor), _given(scenario.chains[sensor.chain]) if sensor.chain else None])
         for sensor in scenario.agents.values()
     )
-    return _digest([scenario.hypotheses, scenario.prior, sorted(agents)])[:16]
+    return plain_digest([scenario.hypotheses, scenario.prior, sorted(agents)])[:16]
 
 
 def _given(declared: msgspec.Struct) -> dict[str, Any]:
@@ -46,14 +46,14 @@ def _sensor(sensor: Sensor) -> dict[str, Any]:
     return keys | {"sensor": sensor.name}
 
 
-def _digest(value: Any) -> str:
+def plain_digest(value: Any) -> str:
     """Equal for 1 and 1.0, for lists and arrays, and for tables in any order."""
     if isinstance(value, Mapping):
-        content = repr(sorted((str(key), _digest(entry)) for key, entry in value.items())).encode()
+        content = repr(sorted((str(key), plain_digest(entry)) for key, entry in value.items())).encode()
     elif (numbers := _as_numbers(value)) is not None:
         content = repr(numbers.shape).encode() + (numbers + 0.0).astype("<f8").tobytes()
     elif isinstance(value, list | tuple):
-        content = repr([_digest(entry) for entry in value]).encode()
+        content = repr([plain_digest(entry) for entry in value]).encode()
     else:
         # Of an object that exists only in Python, such as an estimator, only the class can be told.
         content = repr(value if isinstance(value, str | None) else type(value).__name__).encode()
