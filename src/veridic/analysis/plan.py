@@ -22,7 +22,7 @@ from veridic.errors import InputError, at, listing
 from veridic.scenario import Scenario, Source, load
 
 # Per search at effort 1: the most moves, and the most visits to a pair, which take some 25 ns each.
-MOVES, WORK = 20_000, 1.5e8
+MOVES, WORK = 25_000, 2.5e8
 MOST_EFFORT = 1000
 MOST_SQUADS = 8
 
@@ -160,7 +160,11 @@ def _search(ground: Ground, effort: float, generator: random.Random) -> Iterator
 
     def improved(squads: Squads, loops: Loops) -> Loops:
         cost = RouteCost(ground, squads)
-        moves = effort * min(MOVES, WORK / cost.work(ground.timetable(loops).shape[1])) / min(len(squads), 3)
+        moves = (
+            effort
+            * min(MOVES, WORK / cost.work(ground.timetable(loops).shape[1]))
+            / (1 if len(squads) < 3 else 2)
+        )
         return anneal(ground, cost, loops, int(moves), generator)
 
     loops = [ground.completed(*each) for each in zip(convoys, improved(convoys, loops), strict=True)]
@@ -176,6 +180,9 @@ def _search(ground: Ground, effort: float, generator: random.Random) -> Iterator
             [tour[0], *part.tolist()] for part in np.array_split(np.array(_pinned(ground, tour)), count)
         ]
         yield squads, improved(squads, shares)
+        if count == 2:
+            # Or each flies the whole tour, in opposite directions.
+            yield squads, improved(squads, [tour, tour[:1] + _pinned(ground, tour)[:0:-1]])
     kinds: dict[str, list[int]] = {}
     for agent, sensor in enumerate(ground.scenario.agents.values()):
         kinds.setdefault(repr(sensor), []).append(agent)

@@ -1,7 +1,7 @@
 """A quick estimate of the steps to a decision on given routes, for the planner to minimise.
 
 Agents fly in *squads*, each on one loop, and all loops have one period. A truth is settled once its evidence
-against each of its closest rivals, less the 2f strongest agents', passes the level; the chance of that is taken
+against each of its closest rivals, less the f strongest honest agents', passes the level; the chance of that is taken
 from a normal law. Evidence counts once every two squads have met. The cost is the prior mean of the wait.
 """
 
@@ -33,7 +33,7 @@ class Pairs(NamedTuple):
     truth: Ints
     rival: Ints
     dropped: Ints
-    """How many of the pair's moving sources do not count."""
+    """How many of the pair's honest moving sources do not count."""
     by_truth: Ints
     """[m + 1]: pairs are in order of their truth, and those of each start here."""
     offsets: Ints
@@ -51,7 +51,8 @@ class Units(NamedTuple):
     squad: Ints
     camera: Ints
     """Its place in `Ground.views`."""
-    agents: Ints
+    agents: Floats
+    """How many of them are honest, on average."""
     mean: Floats
     variance: Floats
     """[U, 2]: of a reading that tells a pair apart, by whether the true target is in range."""
@@ -130,10 +131,10 @@ def _pairs(ground: Ground) -> Pairs:
         rivals = np.flatnonzero((differences > 0) & ((shared[truth] > 0) | by_elimination[truth]))
         if not by_elimination[truth]:
             rivals = rivals[np.argsort(differences[rivals], kind="stable")[:CLOSEST]]
-            listed.append((truth, options, min(2 * scenario.faults, moving.sum() - 1)))
+            listed.append((truth, options, min(scenario.faults, (moving.sum() - 1) // 2)))
         for rival in rivals.tolist():
             sources = classes[:, truth] != classes[:, rival]
-            listed.append((truth, rival, max(2 * scenario.faults - (sources & ~moving).sum(), 0)))
+            listed.append((truth, rival, max(scenario.faults - (sources & ~moving).sum() // 2, 0)))
     truths, rivals, dropped = np.array(listed, np.int64).reshape(-1, 3).T.copy()
     ends = np.r_[truths, rivals]
     order, bounds = np.argsort(ends, kind="stable"), np.arange(options + 1)
@@ -179,9 +180,9 @@ def _trim(pairs: Pairs, units: Units, tally: Tally, pair: int) -> None:
             place -= 1
         order[place] = unit
     lead = spread = 0.0
-    dropping = pairs.dropped[pair]
+    dropping = float(pairs.dropped[pair])
     for unit in order:
-        kept = max(units.agents[unit] - dropping, 0)
+        kept = max(units.agents[unit] - dropping, 0.0)
         dropping -= units.agents[unit] - kept
         lead, spread = lead + kept * means[unit], spread + kept * tally.variance[pair, unit]
     if lead != tally.lead[pair]:
