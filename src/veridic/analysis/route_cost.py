@@ -159,9 +159,8 @@ def _units(ground: Ground, squads: list[list[int]]) -> Units:
             counts[squad, ground.view_of[agent], *moments] += 1
     table = np.array(list(counts))
     squad_of, view_of = table[:, :2].T.astype(np.int64, order="C")
-    return Units(
-        squad_of, view_of, np.array(list(counts.values())), table[:, 2:4].copy(), table[:, 4:].copy()
-    )
+    honest = np.array(list(counts.values())) * (1 - ground.scenario.faults / len(ground.starts))
+    return Units(squad_of, view_of, honest, table[:, 2:4].copy(), table[:, 4:].copy())
 
 
 @inlined
