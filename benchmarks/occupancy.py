@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import veridic
-from veridic.engine.tracking import Change, track
+from veridic.running.tracking import Change, track
 
 LABEL = "Room_Occupancy_Count"
 DAYS = ["2017/12/22", "2017/12/23", "2018/01/10"]

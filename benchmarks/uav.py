@@ -10,7 +10,7 @@ import sys
 import time
 
 import veridic
-from veridic.engine.run_result import RunResult
+from veridic.running.result import RunResult
 from veridic.studies.uav import variant
 from veridic.studies.uav_fleets import random_fleet
 

@@ -12,7 +12,7 @@ print(twice({name}(1)))
 """
 BOXES = "from typing import NamedTuple\nclass {name}(NamedTuple):\n    number: int\n"
 INNER = "from veridic.compiled import kernel\n@kernel\ndef inner(box):\n    return box.number + {}\n"
-OUTER = "from inner import inner\nfrom veridic.compiled import kernel\n@kernel\ndef twice(box):\n    return 2 * inner(box)\n"
+OUTER = "from inner import inner, kernel\n@kernel\ndef twice(box):\n    return 2 * inner(box)\n"
 
 
 def test_the_cache_is_used_and_survives_edits_and_vanished_classes(tmp_path):

@@ -4,8 +4,8 @@ import msgspec
 import numpy as np
 
 import veridic
-from veridic.engine.agent_wire import Message
 from veridic.rules.ledger import records
+from veridic.streaming.wire import Message
 
 NAMES = list("abcde")
 MEANS = {"low": 0.0, "mid": 0.6, "high": 1.2}

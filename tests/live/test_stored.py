@@ -9,7 +9,7 @@ from pathlib import Path
 from live.teams import NAMES, play, readings, team, yard
 
 import veridic
-from veridic.engine.agent_saving import FORMAT
+from veridic.streaming.saving import FORMAT
 
 HERE = Path(__file__).parent
 

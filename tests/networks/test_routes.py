@@ -3,7 +3,7 @@ import itertools
 import networkx as nx
 import numpy as np
 import pytest
-from mobile_oracles import apart, bound, cell_of, line, random_shuttles
+from oracles.mobile import apart, bound, cell_of, line, random_shuttles
 
 from veridic.errors import InputError
 from veridic.networks.grid import Grid

@@ -12,10 +12,10 @@ import pytest
 import veridic
 from veridic import InputError, report
 from veridic.engine import batch
-from veridic.engine.tracking import Change
 from veridic.report import network
 from veridic.report.run import follow, history
 from veridic.report.run.focus import choose_agents
+from veridic.running.tracking import Change
 
 
 def team(size=3, hypotheses=2, **more):

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from mobile_oracles import apart, bound, divergence, shuttle_cell
+from oracles.mobile import apart, bound, divergence, shuttle_cell
 
 from veridic.errors import InputError
 from veridic.noise import Noise, branch

@@ -3,7 +3,7 @@ import math
 
 import numpy as np
 import pytest
-from mobile_oracles import apart, bound, cell_of, divergence, random_shuttles, sighting_law
+from oracles.mobile import apart, bound, cell_of, divergence, random_shuttles, sighting_law
 from scipy.stats import chisquare
 
 from veridic.errors import InputError

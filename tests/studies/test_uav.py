@@ -3,7 +3,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from mobile_oracles import apart, cell_of
+from oracles.mobile import apart, cell_of
 
 import veridic
 from veridic.errors import InputError

@@ -8,19 +8,18 @@ from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
 
+import veridic
 from veridic.errors import InputError
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
 
 def build() -> App:
-    import veridic
-
     app = App(
         name="veridic",
         help=veridic.__doc__,
         help_format="plaintext",
-        version=lambda: veridic.__version__,
+        version=veridic.__version__,
         default_parameter=Parameter(negative=()),
         result_action="return_value",
         suppress_keyboard_interrupt=False,

@@ -10,9 +10,9 @@ from veridic.comparing import matching, sweeps
 from veridic.comparing.result import Comparison, Entry
 from veridic.comparing.tally import Experiment, Tally
 from veridic.comparing.workers import Workers, cluster, threads
+from veridic.engine.cast import choose_liars
 from veridic.engine.guarantee import guarantee
 from veridic.engine.job import Inapplicable
-from veridic.engine.run import choose_liars
 from veridic.errors import at
 from veridic.liars.base import Liar
 from veridic.rules.base import Rule

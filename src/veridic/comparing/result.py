@@ -177,8 +177,8 @@ def _figures(entry: Entry) -> list[object]:
     steps, bits = entry.steps_mean or 0, entry.bits_mean or 0
     return [
         f"{entry.trials:,}",
-        "{:.2%} ({:.2%}-{:.2%})".format(entry.wrong, *entry.wrong_ci),
-        "{:.1%} ({:.1%}-{:.1%})".format(entry.undecided, *entry.undecided_ci),
+        "{:.2%} ({:.2%}-{:.2%})".format(entry.wrong or 0, *entry.wrong_ci),
+        "{:.1%} ({:.1%}-{:.1%})".format(entry.undecided or 0, *entry.undecided_ci),
         f"{steps:,.1f} ± {entry.steps_mean_ci[1] - steps:,.1f}",
         f"{bits:.3g} ± {(entry.bits_mean_ci[1] - bits) / (bits or 1):.0%}",
         entry.guarantee,

@@ -1,1 +1,1 @@
-"""Running a rule: on simulated trials, on recorded episodes, or as one streaming agent."""
+"""Runs of a rule side by side: who lies, what is read, who hears whom, and the loop over steps."""

@@ -95,7 +95,7 @@ class Batch:
             else self._no_links
         )
         layouts = [lane.layout for lane in job.lanes]
-        garbled = np.zeros(
+        garbled: Floats = np.zeros(
             (size if network.flip else 0, max(one.width for one in layouts)), layouts[0].message_type
         )
         self.channel = Channel(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -56,6 +57,29 @@ def run_keys(seed: int, labels: Ints, purpose: str = "trials") -> Keys:
     return branch(name_keys([f"{purpose} {seed}"]), labels)[0]
 
 
+def choose_liars(scenario: Scenario, given: Mapping[str, Any] | None, simulated: bool) -> dict[str, Liar]:
+    """The liars of a run, by agent. Where simulated hypotheses are sets of liars, they are the truth."""
+    setting, simulation = scenario.setting, scenario.simulation
+    liars = simulation.liars if simulated else {}
+    if given is not None:
+        liars = {}
+        for name, kind in given.items():
+            with at(f"the liar {name}"):
+                setting.context.index(name)
+                liars[str(name)] = Liar.parse(kind)
+    elif simulated and isinstance(setting.space, Compromised) and simulation.truth is not None:
+        members = setting.space.members(setting.space.parse(simulation.truth))
+        named = [name for name, member in zip(setting.agents, members, strict=True) if member]
+        if set(liars) - set(named):
+            raise InputError(
+                f"{scenario.source}: simulation: the liars must be the compromised agents of the truth"
+            )
+        liars = {name: liars.get(name) or Liar.parse("random") for name in named}
+    if len(liars) == len(setting.agents):
+        raise InputError("every agent is a liar, so nobody is left to decide")
+    return dict(liars)
+
+
 def named_cast(setting: Setting, keys: Keys, truth: Ints, liars: Mapping[str, Liar]) -> Cast:
     """The same liars in every run."""
     agents = np.array([setting.context.index(name) for name in liars], np.int64)
@@ -103,7 +127,7 @@ class Attack:
         self.cast, self.space = cast, setting.space
         self.stories = max(story_count(cast.kinds, cast.size), 1)
         own = branch(substream(cast.keys, "claims"), setting.agent_keys) if cast.kinds else cast.liars
-        self.keys = np.take_along_axis(own, cast.liars, axis=1)
+        self.keys = np.take_along_axis(own, cast.liars, axis=1).astype(np.uint64)
         watches = any(kind.watches for kind in cast.kinds)
         shape = (self.space.questions, len(cast.keys), 1)
         self.evidence = np.tile(self.space.log_prior, shape) if watches else None

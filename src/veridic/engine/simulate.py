@@ -21,7 +21,9 @@ def simulate(
     cancelled: Event | None = None,
 ) -> Batch:
     """Run to `horizon` or, with `stops`, until every honest agent has decided."""
-    simulator = (ChangingSimulator if job.setting.change > 1 else Simulator)(job.setting, cast, job.rule.pooled)
+    simulator = (ChangingSimulator if job.setting.change > 1 else Simulator)(
+        job.setting, cast, job.rule.pooled
+    )
     batch, runs, first = Batch(job, cast, observer), np.arange(len(cast.keys)), 1
     while len(runs) and first <= horizon and not (cancelled and cancelled.is_set()):
         # What is drawn past a run's end is wasted, so chunks grow only with the steps already taken.

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from veridic.arrays import Floats, Ints
-from veridic.engine.watchers import Streaks
 from veridic.fitting.episodes import Episodes, positions
 from veridic.fitting.readings import Readings
+from veridic.running.watchers import Streaks
 from veridic.sensors.envelope import Envelope, bend, distance, magnitude
 
 STREAK = 10

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from veridic.arrays import Bools, Floats, Ints
-from veridic.engine.run import run
 from veridic.fitting.calibrate import Forecast, Shape
 from veridic.fitting.conformal import episodes_needed
 from veridic.fitting.episodes import Episodes
 from veridic.fitting.result import Expected, Point
 from veridic.fitting.statistics import Records
+from veridic.running.run import run
 from veridic.scenario import Scenario
 from veridic.scenario.calibration import Calibration
 from veridic.sensors.scores import Scores

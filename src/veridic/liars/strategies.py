@@ -90,5 +90,5 @@ class Garbage(Liar, frozen=True):
 
     def claim(self, view: View) -> Floats:
         flawed = np.zeros((3, view.hypotheses))
-        flawed[:, :2] = [[np.nan, 1], [-1, 2], [3, 4]]
+        flawed[:, :2] = [[np.nan, 1.0], [-1.0, 2.0], [3.0, 4.0]]
         return flawed[(view.noise.uniform()[:, 0] * len(flawed)).astype(int)]

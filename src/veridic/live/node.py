@@ -10,7 +10,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from veridic.engine.agent import Agent, AgentState
 from veridic.engine.job import Job
 from veridic.errors import InputError, at
 from veridic.live.events import Decided, Event
@@ -19,6 +18,7 @@ from veridic.live.protocol import GAP, HEARTBEAT, TIMEOUT, Allowance, Output, Pr
 from veridic.live.state_file import StateFile
 from veridic.live.transport import Socket, Transport
 from veridic.scenario import Source, load
+from veridic.streaming.agent import Agent, AgentState
 
 # Those that nobody takes from `events` are dropped past this many, the oldest first.
 KEPT_EVENTS = 2**17

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from veridic.engine.agent import Agent
-from veridic.engine.agent_mail import PlainMail
-from veridic.engine.agent_records import RecordMail
-from veridic.engine.agent_wire import Refused
 from veridic.live import events
 from veridic.live.events import Event
+from veridic.streaming.agent import Agent
+from veridic.streaming.mail import PlainMail
+from veridic.streaming.records import RecordMail
+from veridic.streaming.wire import Refused
 
 # In seconds: the least and the most time between two frames to one peer; the silence after which a peer is
 # down; and the most time for which readings stay unsaved.

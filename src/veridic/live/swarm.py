@@ -15,13 +15,10 @@ import numpy as np
 
 from veridic import tables
 from veridic.arrays import Bools, Ints
-from veridic.engine.agent import Agent
 from veridic.engine.batch import LOOP
 from veridic.engine.cast import Cast
 from veridic.engine.job import Job
 from veridic.engine.loop import Channel, Chunk, Loop, State, loop_for
-from veridic.engine.run import run
-from veridic.engine.run_result import RunResult
 from veridic.errors import InputError
 from veridic.liars.strategies import Silent
 from veridic.limits import require_count
@@ -29,7 +26,10 @@ from veridic.live.keys import Keyring
 from veridic.live.swarm_member import Order, Report, serve
 from veridic.networks.links import is_lost, link_key
 from veridic.noise import derive
+from veridic.running.result import RunResult
+from veridic.running.run import run
 from veridic.scenario import Source
+from veridic.streaming.agent import Agent
 
 MOST_PROCESSES = 64
 # How long a step may take. It has to allow for a liar's first lie, which may need compiling.

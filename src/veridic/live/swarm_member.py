@@ -10,7 +10,6 @@ import numpy as np
 import zmq
 
 from veridic.arrays import Bytes, Floats, Ints
-from veridic.engine.agent import Agent, Opinion
 from veridic.engine.batch import stories_for
 from veridic.engine.job import Job
 from veridic.engine.loop import CLAIMS, MUTE
@@ -18,6 +17,7 @@ from veridic.live.keys import LOOPBACK, Keyring
 from veridic.live.protocol import TIMEOUT, Protocol
 from veridic.live.transport import Socket, Transport
 from veridic.rules.base import Inbox
+from veridic.streaming.agent import Agent, Opinion
 
 # The clock moves this far at each step, so that every frame is due and no old message is heard again.
 STEP_SECONDS = 2 * TIMEOUT

@@ -110,7 +110,7 @@ class Rule(Declaration, frozen=True, kw_only=True):
 
     def bits(self, team: Team, messages: Ints, notes: Ints) -> Floats:
         """The bits [B] that honest agents received, from their count of messages and summed notes [B, K]."""
-        return 64.0 * self.layout(team).width * messages
+        return messages.astype(float) * 64 * self.layout(team).width
 
     def report(self, team: Team, values: Floats) -> dict[str, Floats]:
         """The trace's columns [..., n, m], from `values` [..., n, traced_rows, m]."""

@@ -69,7 +69,7 @@ def _take(setup: Setup, me: Me, message: Ints, observer: int, extra_bits: int) -
     code = setup.code
     held, heard = _entry(code, me.notes[ENTRIES:], observer), _entry(code, message, observer)
     if not held[0] and is_sound(code, heard):
-        copy(heard, held)  # type: ignore[arg-type]
+        copy(heard, held)
         me.notes[AWAITED] -= 1
         me.notes[RECEIVED] += code.choice_bits + (code.words - 1) * code.number_bits + extra_bits
 
@@ -139,7 +139,7 @@ def step(setup: Setup, me: Me, log_likelihood: Floats, inbox: Inbox, message: In
     size, entries, awaited = len(setup.log_costs), me.notes[ENTRIES:], me.notes[AWAITED]
     if awaited:
         for sender in inbox.senders:
-            _take(setup, me, inbox.messages[sender], np.int64(sender), 0)  # type: ignore[arg-type]
+            _take(setup, me, inbox.messages[sender], np.int64(sender), 0)
         for sender in inbox.senders:
             for observer in range(size if me.notes[AWAITED] else 0):
                 _take(setup, me, inbox.messages[sender], observer, setup.relay_bits)
@@ -151,17 +151,17 @@ def step(setup: Setup, me: Me, log_likelihood: Floats, inbox: Inbox, message: In
         decision = _agreed_choice(setup, me) if setup.code.kind == DECISION else _pooled_choice(setup, me)
     accumulate(me.values[LOCAL], log_likelihood)
     if me.step % setup.block == 0:
-        fill(entries, 0)  # type: ignore[arg-type]
+        fill(entries, 0)
         own = _entry(setup.code, entries, me.agent)
         encode(setup.code, me.values[LOCAL], setup.log_costs[me.agent], own, me.scratch)
         me.notes[AWAITED] = size - 1
-    copy(entries, message)  # type: ignore[arg-type]
+    copy(entries, message)
     return decision
 
 
 @inlined
 def forge(setup: Setup, me: Me, claim: Floats, story: int, message: Ints) -> None:
-    fill(message, 0)  # type: ignore[arg-type]
+    fill(message, 0)
     encode(setup.code, claim, setup.log_costs[me.agent], _entry(setup.code, message, me.agent), me.scratch)
 
 

@@ -94,14 +94,14 @@ def step(setup: Setup, me: Me, log_likelihood: Floats, inbox: Inbox, message: By
                 if agent != me.agent and hypothesis != setup.before:
                     me.notes[RECEIVED] += _hold(me, agent, hypothesis)
     if me.flags[-1] or message[-1]:  # Otherwise both are all zeros.
-        copy(me.flags, message)  # type: ignore[arg-type]
+        copy(me.flags, message)
     return _team_alarm(setup, me) if me.flags[-1] else UNDECIDED
 
 
 @inlined
 def forge(setup: Setup, me: Me, claim: Floats, story: int, message: Bytes) -> None:
     """A liar can sign no alarm but its own."""
-    fill(message, 0)  # type: ignore[arg-type]
+    fill(message, 0)
     if argmax(claim) != setup.before:
         message[me.agent * len(claim) + argmax(claim)] = message[-1] = 1
 

@@ -4,18 +4,18 @@ import math
 
 import numpy as np
 
-from veridic.arrays import Floats
+from veridic.arrays import Floats, Ints
 from veridic.compiled import inlined
 
 
 @inlined
-def copy(source: Floats, target: Floats) -> None:
+def copy(source: Floats | Ints, target: Floats | Ints) -> None:
     for index in range(len(source)):
         target[index] = source[index]
 
 
 @inlined
-def fill(values: Floats, value: float) -> None:
+def fill(values: Floats | Ints, value: float) -> None:
     for index in range(len(values)):
         values[index] = value
 

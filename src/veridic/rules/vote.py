@@ -59,7 +59,7 @@ def start(setup: Setup, me: Me, message: Bytes) -> None:
 def step(setup: Setup, me: Me, log_likelihood: Floats, inbox: Inbox, message: Bytes) -> int:
     held, votes, own = me.flags, me.values[VOTES], setup.voter_of[me.agent]
     accumulate(me.values[LOCAL], log_likelihood)
-    copy(held, message)  # type: ignore[arg-type]
+    copy(held, message)
     for sender in inbox.senders:
         heard = inbox.messages[sender]
         for voter in range(len(held)):
@@ -79,7 +79,7 @@ def step(setup: Setup, me: Me, log_likelihood: Floats, inbox: Inbox, message: By
 @inlined
 def forge(setup: Setup, me: Me, claim: Floats, story: int, message: Bytes) -> None:
     """A liar can sign no vote but its own."""
-    fill(message, 0)  # type: ignore[arg-type]
+    fill(message, 0)
     if setup.voter_of[me.agent] >= 0:
         message[setup.voter_of[me.agent]] = _ballot(setup, claim)
 

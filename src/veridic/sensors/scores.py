@@ -1,5 +1,6 @@
 """A sensor whose reading is already a score per hypothesis."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -20,7 +21,7 @@ class Scores(Sensor, frozen=True, kw_only=True):
     scale: Literal["log-likelihood", "probability"] = "log-likelihood"
     training_prior: Any = None
     """The class shares that a classifier was trained on, by which its probabilities are divided."""
-    blind: list[list[str]] = []
+    blind: Sequence[Sequence[str]] = ()
     """Groups of hypotheses that the scores cannot tell apart."""
 
     def bind(self, context: Context) -> Model:

@@ -8,9 +8,8 @@ from msgspec import structs
 from veridic.comparing.compare import compare
 from veridic.comparing.result import Entry, mean_interval, share_interval
 from veridic.engine.batch import Steps
-from veridic.engine.cast import run_keys, simulated_cast
+from veridic.engine.cast import choose_liars, run_keys, simulated_cast
 from veridic.engine.job import Job
-from veridic.engine.run import choose_liars
 from veridic.engine.simulate import simulate
 from veridic.errors import unknown
 from veridic.limits import require_count

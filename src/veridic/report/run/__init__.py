@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from veridic.engine.run_result import Episode, RunResult
 from veridic.errors import InputError, unknown
 from veridic.report.figure import Figure, short
 from veridic.report.run import beliefs, follow, outcomes, team
 from veridic.report.run.focus import MOST_PANELS, choose_agents
 from veridic.report.run.history import record
+from veridic.running.result import Episode, RunResult
 
 
 def figures(

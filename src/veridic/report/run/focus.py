@@ -7,10 +7,10 @@ from itertools import chain, islice
 import numpy as np
 
 from veridic.arrays import Floats, Ints
-from veridic.engine.run_result import Episode
 from veridic.errors import InputError, unknown
 from veridic.hypotheses import Space
 from veridic.report.figure import GREY, PALETTE, colours, labels
+from veridic.running.result import Episode
 
 MOST_PANELS = 12
 MOST_LIAR_PANELS = 3

@@ -6,8 +6,6 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from veridic.engine.run_result import Episode
-from veridic.engine.tracking import Change
 from veridic.report.figure import (
     GREY,
     INK,
@@ -23,6 +21,8 @@ from veridic.report.figure import (
     table,
 )
 from veridic.report.run.focus import MOST_LINES
+from veridic.running.result import Episode
+from veridic.running.tracking import Change
 
 # A strip with more changes than this is sampled, at twice as many steps as it has pixels.
 MOST_STRETCHES = 2 * WIDTH

@@ -8,11 +8,11 @@ import numpy as np
 
 from veridic.arrays import Floats, Ints
 from veridic.engine.batch import Batch, Steps
-from veridic.engine.run_result import Episode, RunResult, episodes_of
 from veridic.errors import InputError
 from veridic.networks.links import Graphs
 from veridic.report.figure import is_early
 from veridic.report.run.focus import Lines
+from veridic.running.result import Episode, RunResult, episodes_of
 from veridic.scenario import Scenario
 
 MOST_STEPS = 300

@@ -7,7 +7,6 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from veridic.engine.run_result import Episode
 from veridic.report import charts
 from veridic.report.figure import (
     BLUE,
@@ -22,6 +21,7 @@ from veridic.report.figure import (
     steps_axis,
     table,
 )
+from veridic.running.result import Episode
 
 MOST_POINTS = 400
 MOST_BARS = 20

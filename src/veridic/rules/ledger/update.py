@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from veridic.arrays import Floats, Ints
 from veridic.compiled import inlined, kernel
 from veridic.rules.base import UNDECIDED, Inbox, Me
@@ -68,7 +70,7 @@ def _read(setup: Setup, me: Me, log_likelihood: Floats, message: Ints) -> None:
 
 
 @inlined
-def _conflict(one: int, other: int) -> bool:
+def _conflict(one: int, other: int) -> np.bool_:
     """Whether two handles are different records for one checkpoint."""
     return (one != other) & (HANDLE(one ^ other) < HANDLE(STORIES))
 

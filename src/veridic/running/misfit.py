@@ -6,9 +6,9 @@ import msgspec
 import numpy as np
 
 from veridic.arrays import Bools, Ints
-from veridic.engine.recording import Piece, Rows
-from veridic.engine.watchers import MOST_LAWS, Cause, EnvelopeWatcher, ModelWatcher
 from veridic.errors import at
+from veridic.running.recording import Piece, Rows
+from veridic.running.watchers import MOST_LAWS, Cause, EnvelopeWatcher, ModelWatcher
 from veridic.scenario import Scenario
 from veridic.scenario.setting import Group
 

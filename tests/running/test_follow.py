@@ -7,8 +7,8 @@ from recordings import decisions, small_batches, temperatures, thermometers
 
 import veridic
 from veridic import InputError
-from veridic.engine import follow
-from veridic.engine.tracking import Change, Tracking, track
+from veridic.running import follow
+from veridic.running.tracking import Change, Tracking, track
 
 NAMES = np.array(["cold", "mild", "warm"])
 

@@ -10,21 +10,19 @@ import numpy as np
 
 from veridic import tables
 from veridic.engine.batch import Batch, Observer
-from veridic.engine.cast import run_keys, simulated_cast, story_count
-from veridic.engine.follow import follow_episodes, follow_job
+from veridic.engine.cast import choose_liars, run_keys, simulated_cast, story_count
 from veridic.engine.job import Job
-from veridic.engine.recording import Recording, Rows
-from veridic.engine.replay import replay
-from veridic.engine.review import Review
-from veridic.engine.run_result import Episode, RunResult, episodes_of
-from veridic.engine.run_text import misfit_notes
 from veridic.engine.simulate import simulate
-from veridic.engine.tracking import Change, Tracking, track
 from veridic.errors import InputError, at, listing
-from veridic.hypotheses import Compromised
-from veridic.liars.base import Liar
 from veridic.limits import STEPS, require_count
-from veridic.scenario import Scenario, Source, load
+from veridic.running.follow import follow_episodes, follow_job
+from veridic.running.recording import Recording, Rows
+from veridic.running.replay import replay
+from veridic.running.result import Episode, RunResult, episodes_of
+from veridic.running.review import Review
+from veridic.running.text import misfit_notes
+from veridic.running.tracking import Change, Tracking, track
+from veridic.scenario import Source, load
 
 
 def run(
@@ -122,32 +120,9 @@ def _tracking(episodes: list[Episode]) -> Tracking | None:
     return track(logs, len(episodes[0].honest))
 
 
-def choose_liars(scenario: Scenario, given: Mapping[str, Any] | None, simulated: bool) -> dict[str, Liar]:
-    """The liars of a run, by agent. Where simulated hypotheses are sets of liars, they are the truth."""
-    setting, simulation = scenario.setting, scenario.simulation
-    liars = simulation.liars if simulated else {}
-    if given is not None:
-        liars = {}
-        for name, kind in given.items():
-            with at(f"the liar {name}"):
-                setting.context.index(name)
-                liars[str(name)] = Liar.parse(kind)
-    elif simulated and isinstance(setting.space, Compromised) and simulation.truth is not None:
-        members = setting.space.members(setting.space.parse(simulation.truth))
-        named = [name for name, member in zip(setting.agents, members, strict=True) if member]
-        if set(liars) - set(named):
-            raise InputError(
-                f"{scenario.source}: simulation: the liars must be the compromised agents of the truth"
-            )
-        liars = {name: liars.get(name) or Liar.parse("random") for name in named}
-    if len(liars) == len(setting.agents):
-        raise InputError("every agent is a liar, so nobody is left to decide")
-    return dict(liars)
-
-
 def _tracing(path: str | PathLike[str] | None) -> Any:
     if path is None:
         return nullcontext()
-    from veridic.engine.trace import trace_file
+    from veridic.running.trace import trace_file
 
     return trace_file(Path(path))

@@ -4,7 +4,7 @@ from recordings import decisions, misfits, small_batches, temperatures, thermome
 from scipy import stats
 
 import veridic
-from veridic.engine.misfit import Misfit
+from veridic.running.misfit import Misfit
 
 
 @pytest.mark.parametrize(

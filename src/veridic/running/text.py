@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from veridic.engine.run_result import AgentResult, Episode, RunResult
-from veridic.engine.tracking import Tracking, track
 from veridic.errors import listing
 from veridic.result import text_table
+from veridic.running.result import AgentResult, Episode, RunResult
+from veridic.running.tracking import Tracking, track
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

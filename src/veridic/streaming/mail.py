@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from veridic.arrays import Ints
-from veridic.engine import agent_wire as wire
-from veridic.engine.agent_wire import Message, Notary, Record, Refused
 from veridic.engine.cast import BELIEF_TOLERANCE
 from veridic.engine.job import Job, Lane
 from veridic.limits import STEPS
@@ -16,6 +14,8 @@ from veridic.rules.consensus import Consensus
 from veridic.rules.cusum import Cusum
 from veridic.rules.team import Team
 from veridic.rules.vote import Vote
+from veridic.streaming import wire
+from veridic.streaming.wire import Message, Notary, Record, Refused
 
 FLAGS = (1, 2)
 Fact = tuple[int, bytes]

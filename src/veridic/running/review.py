@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from veridic.arrays import Bools
-from veridic.engine.assumptions import Assumptions
-from veridic.engine.follow import ERROR_SPAN
 from veridic.engine.guarantee import Guarantee, guarantee
-from veridic.engine.misfit import Monitor
-from veridic.engine.recording import Rows
-from veridic.engine.run_result import Episode
 from veridic.errors import listing
+from veridic.running.assumptions import Assumptions
+from veridic.running.follow import ERROR_SPAN
+from veridic.running.misfit import Monitor
+from veridic.running.recording import Rows
+from veridic.running.result import Episode
 from veridic.scenario import Scenario
 
 REFIT = "`veridic fit` calibrates on such data."

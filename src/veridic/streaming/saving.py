@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from veridic.engine.agent_wire import DIGEST_BYTES, Record, digest
 from veridic.errors import InputError
+from veridic.streaming.wire import DIGEST_BYTES, Record, digest
 
 MAGIC = b"veridic state\n"
 # The arrays are the rule's own, so a change to a rule's layout needs a new version, and a reader for the old.

@@ -10,7 +10,7 @@ from live.teams import NAMES, altered, certainty, opened, play, readings, signed
 from nacl.signing import SigningKey
 
 import veridic
-from veridic.engine.agent_wire import Refused
+from veridic.streaming.wire import Refused
 
 
 @pytest.fixture

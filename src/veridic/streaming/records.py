@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from veridic.engine import agent_wire as wire
-from veridic.engine.agent_mail import Seat
-from veridic.engine.agent_wire import Mark, Message, Notary, Record, Refused
 from veridic.engine.job import Job
 from veridic.rules.base import Inbox
 from veridic.rules.ledger import records
 from veridic.rules.ledger.state import CONVICTED, STORIES
+from veridic.streaming import wire
+from veridic.streaming.mail import Seat
+from veridic.streaming.wire import Mark, Message, Notary, Record, Refused
 
 NOTHING: Mark = 0, b""
 # The mark of two records that conflict. No checkpoint is as late.

@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from veridic.arrays import Bools, Floats, Ints
-from veridic.engine.recording import Rows
 from veridic.errors import listing
 from veridic.noise import branch, name_keys, uniforms
+from veridic.running.recording import Rows
 from veridic.scenario.setting import Setting
 
 # The chance that one kind of test fires on a log that keeps the assumptions.

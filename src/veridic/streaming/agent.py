@@ -9,11 +9,6 @@ import numpy as np
 
 from veridic.arrays import Bools, Floats, Ints
 from veridic.compiled import specialise
-from veridic.engine import agent_saving
-from veridic.engine.agent_mail import PlainMail, RelayMail, Seat, relayed_origins
-from veridic.engine.agent_readings import Reader
-from veridic.engine.agent_records import RecordMail
-from veridic.engine.agent_wire import Notary, Refused, Signer, Wire
 from veridic.engine.guarantee import Guarantee, guarantee
 from veridic.engine.job import Job
 from veridic.errors import InputError, at
@@ -21,6 +16,11 @@ from veridic.limits import STEPS
 from veridic.rules.base import UNDECIDED, Inbox, Me
 from veridic.rules.ledger import Ledger
 from veridic.scenario import Source, load
+from veridic.streaming import saving
+from veridic.streaming.mail import PlainMail, RelayMail, Seat, relayed_origins
+from veridic.streaming.readings import Reader
+from veridic.streaming.records import RecordMail
+from veridic.streaming.wire import Notary, Refused, Signer, Wire
 
 MOST_SKIPPED = 10**7
 
@@ -178,7 +178,7 @@ class Agent:
 
     def save(self) -> bytes:
         """The whole state. To survive a restart, store it before sending the message or acting on a ruling."""
-        return agent_saving.pack(self._arrays(), step=self.steps, records=self.mail.held, **self._identity())
+        return saving.pack(self._arrays(), step=self.steps, records=self.mail.held, **self._identity())
 
     # The parts of `step`, for a runtime that takes messages and readings as they come.
 
@@ -286,7 +286,7 @@ class Agent:
         return [self.verdicts, *self.reader.arrays(), *(array for arrays in own for array in arrays)]
 
     def _restore(self, data: bytes) -> None:
-        saved = agent_saving.unpack(data, self._arrays(), **self._identity())
+        saved = saving.unpack(data, self._arrays(), **self._identity())
         self.steps = saved.step
         self.mail.restore(saved.records)
 

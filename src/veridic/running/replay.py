@@ -9,10 +9,10 @@ from veridic.engine.batch import CHUNK_BYTES, Batch, Observer
 from veridic.engine.cast import Cast, named_cast, run_keys
 from veridic.engine.evidence import Sampler, Scorer
 from veridic.engine.job import Job
-from veridic.engine.recording import Piece, Recording, Rows
 from veridic.errors import InputError
 from veridic.liars.base import Liar
 from veridic.noise import name_keys
+from veridic.running.recording import Piece, Recording, Rows
 
 BATCH_BYTES = 64 * 2**20
 

@@ -18,14 +18,14 @@ from veridic.arrays import Bools, Floats, Ints
 from veridic.engine.batch import Batch
 from veridic.engine.cast import Cast, named_cast
 from veridic.engine.job import Job
-from veridic.engine.recording import Recording, Rows
-from veridic.engine.replay import BATCH_BYTES, Playback, episode_cast, next_rows
-from veridic.engine.run_result import AgentResult, Episode
-from veridic.engine.tracking import Change
 from veridic.errors import InputError
 from veridic.liars.base import Liar
 from veridic.networks.links import Graphs, Links
 from veridic.noise import branch, substream
+from veridic.running.recording import Recording, Rows
+from veridic.running.replay import BATCH_BYTES, Playback, episode_cast, next_rows
+from veridic.running.result import AgentResult, Episode
+from veridic.running.tracking import Change
 from veridic.scenario import Scenario
 from veridic.scenario.calibration import Calibration
 from veridic.scenario.schema import LEAST_ERROR

@@ -3,7 +3,7 @@ import pytest
 from recordings import small_batches, temperatures, thermometers, yard_log
 
 import veridic
-from veridic.engine import assumptions
+from veridic.running import assumptions
 
 
 def refusal(scenario, log):

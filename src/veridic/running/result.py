@@ -8,9 +8,9 @@ import msgspec
 
 from veridic.engine.batch import Batch
 from veridic.engine.guarantee import Kind
-from veridic.engine.misfit import Misfit
-from veridic.engine.tracking import Change, Tracking
 from veridic.result import Result
+from veridic.running.misfit import Misfit
+from veridic.running.tracking import Change, Tracking
 
 if TYPE_CHECKING:
     import polars as pl
@@ -126,11 +126,11 @@ class RunResult(Result, kw_only=True, omit_defaults=True):
     @property
     def headline(self) -> str:
         """The answer in a sentence or two."""
-        from veridic.engine.run_text import headline
+        from veridic.running.text import headline
 
         return headline(self)
 
     def __rich__(self) -> "RenderableType":
-        from veridic.engine.run_text import page
+        from veridic.running.text import page
 
         return page(self)

@@ -1,0 +1,34 @@
+from .analysis.check import check as check
+from .analysis.plan import plan as plan
+from .comparing.compare import compare as compare
+from .errors import InputError as InputError
+from .fitting.fit import fit as fit
+from .hmm.model import HiddenMarkov as HiddenMarkov
+from .hmm.scoring import score as score
+from .liars.base import Liar as Liar
+from .live.console import agent as agent
+from .live.keys import Keyring as Keyring
+from .live.keys import keygen as keygen
+from .live.node import LiveAgent as LiveAgent
+from .live.swarm import swarm as swarm
+from .rules.belief import PythonRule as PythonRule
+from .running.run import run as run
+from .scenario import Scenario as Scenario
+from .scenario import examples as examples
+from .scenario import load as load
+from .sensors.base import Sensor as Sensor
+from .sensors.categorical import Categorical as Categorical
+from .sensors.chain import Chain as Chain
+from .sensors.classifier import Classifier as Classifier
+from .sensors.distribution import Distribution as Distribution
+from .sensors.gaussian import Gaussian as Gaussian
+from .sensors.imported import from_hmmlearn as from_hmmlearn
+from .sensors.linear import Linear as Linear
+from .sensors.mixed import Mixed as Mixed
+from .sensors.mixture import Mixture as Mixture
+from .sensors.poisson import Poisson as Poisson
+from .sensors.scores import Scores as Scores
+from .streaming.agent import Agent as Agent
+from .studies import reproduce as reproduce
+
+__version__: str
