@@ -139,7 +139,7 @@ def step(setup: Setup, me: Me, log_likelihood: Floats, inbox: Inbox, message: In
     size, entries, awaited = len(setup.log_costs), me.notes[ENTRIES:], me.notes[AWAITED]
     if awaited:
         for sender in inbox.senders:
-            _take(setup, me, inbox.messages[sender], np.int64(sender), 0)
+            _take(setup, me, inbox.messages[sender], np.int64(sender), 0)  # type: ignore[arg-type]
         for sender in inbox.senders:
             for observer in range(size if me.notes[AWAITED] else 0):
                 _take(setup, me, inbox.messages[sender], observer, setup.relay_bits)
