@@ -7,6 +7,7 @@ Usage: python benchmarks/plan.py [MAPS [FIRST_SEED]]
 """
 
 import itertools
+import multiprocessing
 import sys
 import time
 
@@ -104,6 +105,23 @@ def random_walks(scenario, seed):
     return np.mean(steps)
 
 
+def contest(seed):
+    """A map's description and figures, or None if obstacles hide the difference between two of its targets."""
+    scenario, started = random_map(seed), time.process_time()
+    result = veridic.plan(scenario)
+    if result.reason.startswith("No routes can pass"):
+        return None
+    seconds, planned = time.process_time() - started, measured(result.scenario)
+    sweep, walks, convoy = (
+        best_sweep(scenario, False),
+        random_walks(scenario, seed),
+        best_sweep(scenario, True),
+    )
+    gains = min(sweep, walks) / planned, convoy, convoy / planned
+    sizes = f"{seed} | {result.width}×{result.height} | {len(result.targets)} | {len(scenario.agents)}"
+    return sizes, [planned, result.after.predicted_steps, sweep, walks, *gains, seconds]
+
+
 def main(count=20, first=FRESH_SEED):
     titles = [
         "Planned",
@@ -117,23 +135,12 @@ def main(count=20, first=FRESH_SEED):
     ]
     print("| Map | Grid | Targets | Drones |", " | ".join(titles), "|\n" + "|---" * (4 + len(titles)) + "|")
     rows = []
-    for seed in itertools.count(first):
-        if len(rows) == count:
-            break
-        scenario, started = random_map(seed), time.process_time()
-        result = veridic.plan(scenario)
-        if result.reason.startswith("No routes can pass"):  # Obstacles hide the difference between two cells.
-            continue
-        seconds, planned = time.process_time() - started, measured(result.scenario)
-        sweep, walks, convoy = (
-            best_sweep(scenario, False),
-            random_walks(scenario, seed),
-            best_sweep(scenario, True),
-        )
-        gains = min(sweep, walks) / planned, convoy, convoy / planned
-        rows.append([planned, result.after.predicted_steps, sweep, walks, *gains, seconds])
-        sizes = f"{seed} | {result.width}×{result.height} | {len(result.targets)} | {len(scenario.agents)}"
-        print("|", sizes, "|", " | ".join(f"{value:.3g}" for value in rows[-1]), "|", flush=True)
+    with multiprocessing.Pool() as pool:
+        for sizes, row in itertools.islice(
+            filter(None, pool.imap(contest, range(first, first + 9 * count))), count
+        ):
+            rows.append(row)
+            print("|", sizes, "|", " | ".join(f"{value:.3g}" for value in row), "|", flush=True)
     print("| Median | | | |", " | ".join(f"{value:.3g}" for value in np.median(rows, axis=0)), "|")
 
 
