@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache, NullCache
+from numba.core.registry import CPUDispatcher
 from numba.extending import is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -61,8 +62,23 @@ class _CachePerSignature(NullCache):
         self._cache(signature).save_overload(signature, compiled)
 
 
+class _Kernel(CPUDispatcher):
+    """Compiled for other kernels without the code that unpacks Python's arguments, which is slow to compile.
+
+    A call from Python goes to a twin that has that code. Only the twin is cached, with its callees inside it.
+    """
+
+    def __init__(self, function: FunctionType, options: dict[str, Any]) -> None:
+        super().__init__(function, {}, {"nopython": True, "no_cpython_wrapper": True, **options})
+        self.twin = numba.njit(**options)(function)
+        self.twin._cache = _CachePerSignature(function)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self.twin(*arguments, **named)
+
+
 def _settings(allocates: bool) -> dict[str, Any]:
-    return {"nogil": True, "error_model": "numpy", "_nrt": allocates}
+    return {"nogil": True, "error_model": "numpy", "_nrt": allocates, "no_cfunc_wrapper": True}
 
 
 def kernel_with(*, allocates: bool = False, **options: Any) -> Callable[[F], F]:
@@ -75,9 +91,7 @@ def kernel_with(*, allocates: bool = False, **options: Any) -> Callable[[F], F]:
     def compile_lazily(function: F) -> F:
         # Numba keys its cache by qualified name, and misses edits to callees in other files.
         function.__qualname__ += "_" + _stamp(cast(FunctionType, function))
-        dispatcher = numba.njit(**_settings(allocates) | options)(function)
-        dispatcher._cache = _CachePerSignature(cast(FunctionType, function))
-        return cast(F, dispatcher)
+        return cast(F, _Kernel(cast(FunctionType, function), _settings(allocates) | options))
 
     return compile_lazily
 

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -112,7 +113,11 @@ def is_alive(process):
 @pytest.mark.parametrize(("victim", "status"), [("group", 130), ("parent", -9), ("child", 2)])
 def test_no_process_is_left_behind(victim, status):
     command = [sys.executable, "-m", "veridic", "swarm", "perimeter", "--steps", "1000000"]
-    with subprocess.Popen(command, start_new_session=True, stderr=subprocess.PIPE, text=True) as parent:
+    # A shell ignores SIGINT in its background jobs, and children would inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.default_int_handler)
+    with subprocess.Popen(
+        command, start_new_session=True, preexec_fn=heed, stderr=subprocess.PIPE, text=True
+    ) as parent:
         try:
             deadline, children = time.monotonic() + 120, []
             while len(children) < len(NAMES) and time.monotonic() < deadline:
