@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from veridic.analysis.check_result import CheckResult, Counterexample, Forecast, Pair
 from veridic.analysis.conditions import Failure
@@ -30,6 +31,7 @@ MOST_TRUTHS = 256
 MOST_RATES = 3 * 10**6
 
 
+@threadpool_limits.wrap(limits=1)  # Its matrices are small, and more threads only wait for each other.
 def check(
     scenario: Source, *, rule: Any = None, faults: int | None = None, error: float | None = None
 ) -> CheckResult:

@@ -40,6 +40,13 @@ class Draw(NamedTuple):
     """The last honest decision's mark, were everyone always in touch."""
 
 
+def _to_marks(known: Ints, steps: Ints) -> Ints:
+    """The index of the last of `steps` at or before each entry."""
+    if steps[-1] > known.size:
+        return np.searchsorted(steps, known, "right").astype(np.int32) - 1
+    return (np.searchsorted(steps, np.arange(steps[-1] + 1), "right").astype(np.int32) - 1)[known]
+
+
 class Forecaster:
     def __init__(self, scenario: Scenario, separation: Separation, rates: Rates) -> None:
         self.scenario, self.separation, self.rates = scenario, separation, rates
@@ -98,18 +105,17 @@ class Forecaster:
         # A `fixed` liar is certain against every rival but the one that it backs.
         evidence[1:, ~honest] = np.where(backed | (liars != "fixed"), -CERTAIN, CERTAIN)
         speaks = honest | (liars == "fixed")
-        in_touch = np.maximum(steps - 1, 0)[:, None, None, None] * speaks + np.zeros(
-            (self.patterns, self.size, 1), int
-        )
-        in_touch[:, :, np.arange(self.size), np.arange(self.size)] = steps[:, None, None]
+        # Both tables hold the latest mark up to which each agent knows each other's readings.
+        marks, everyone = np.arange(len(steps)), np.arange(self.size)
+        in_touch = np.empty((len(steps), self.patterns, self.size, self.size), np.int32)
+        in_touch[...] = np.maximum(marks - 1, 0)[:, None, None, None] * speaks
+        in_touch[:, :, everyone, everyone] = marks[:, None, None]
         heard = in_touch
         if self.scenario.rule.talks:
             keys = run_keys(0, np.array([index]), "forecast")
-            heard = ages.news(self.scenario, keys, answers, honest, speaks, steps, self.model.quorums)
-        real, ideal = (
-            self.model.passage(truth, evidence, np.searchsorted(steps, known, "right") - 1, honest)
-            for known in (heard, in_touch)
-        )
+            known = ages.news(self.scenario, keys, answers, honest, speaks, steps, self.model.quorums)
+            heard = _to_marks(known, steps)
+        real, ideal = (self.model.passage(truth, evidence, table, honest) for table in (heard, in_touch))
         return Draw(truth, honest, *real, int(ideal[0][honest].max()))
 
     def _summary(self, liars: str, draws: list[Draw], steps: Ints) -> Forecast:

@@ -15,7 +15,7 @@ from veridic.arrays import Bools, Floats, Ints
 from veridic.compiled import kernel
 from veridic.engine.job import teams
 from veridic.rules.ledger.calibrated import trimmed_sum
-from veridic.rules.ledger.team_test import MOST_RATIO, _log_mean_product
+from veridic.rules.ledger.team_test import MOST_RATIO, log_mean_product
 from veridic.rules.logs import fill, keep_highest
 from veridic.rules.sources import Sources
 from veridic.scenario import Scenario
@@ -121,7 +121,7 @@ def _team_fires(
     level = tests.team[rival]
     return (
         bound >= level
-        and _log_mean_product(terms[:kept], count - tests.faults - kept, tests.stakes[rival]) >= level
+        and log_mean_product(terms[:kept], count - tests.faults - kept, tests.stakes[rival]) >= level
     )
 
 

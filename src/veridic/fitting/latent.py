@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from veridic.arrays import Floats, Ints
+from veridic.compiled import kernel
 from veridic.fitting.episodes import Episodes, positions
 from veridic.fitting.estimates import scatter, shrunk, symbol_counts, symbol_probabilities, weighted_mean
 from veridic.hmm.densities import gaussian
 
-# Chains are learnt from pieces of at most this many steps, which the smoother takes side by side.
+# Chains are learnt from pieces of at most this many steps.
 PIECE = 50
 # Rounds stop at this gain in nats per reading, or once they have visited this many cells.
 TOLERANCE = 1e-4
@@ -112,32 +113,55 @@ class Smoother:
     """The forward-backward pass of Baum and Welch, over pieces of episodes."""
 
     def __init__(self, episodes: Episodes) -> None:
-        steps = positions(episodes.lengths) % PIECE
-        self.places = (steps, np.cumsum(steps == 0) - 1)
-        self.labels: Ints = episodes.per_row(episodes.labels)[steps == 0]
-        self.real = np.zeros((steps.max() + 1, len(self.labels)), bool)
-        self.real[self.places] = True
+        begins = positions(episodes.lengths) % PIECE == 0
+        self.bounds = np.r_[np.flatnonzero(begins), len(begins)]
+        self.labels: Ints = episodes.per_row(episodes.labels)[begins].astype(np.int64)
 
     def __call__(
         self, initial: Floats, transition: Floats, emissions: Floats
     ) -> tuple[Floats, Floats, float]:
         """p(state | piece) [N, S], the transitions [m, S, S] that they imply, and the log-likelihood."""
-        # A short piece is padded with missing readings.
-        padded = np.ones((*self.real.shape, emissions.shape[1]))
-        padded[self.places] = emissions
-        matrices, predicted = transition[self.labels], initial[self.labels]
-        filtered, totals = np.empty_like(padded), np.empty((*self.real.shape, 1))
-        for step, emission in enumerate(padded):
-            joint = predicted * emission
-            totals[step] = joint.sum(axis=1, keepdims=True)
-            filtered[step] = joint / totals[step]
-            predicted = np.einsum("pi,pij->pj", filtered[step], matrices)
-        backward, ahead = np.ones_like(padded), padded / totals
-        for step in range(len(padded) - 1, 0, -1):
-            ahead[step] *= backward[step]
-            backward[step - 1] = np.einsum("pij,pj->pi", matrices, ahead[step])
-        moves = matrices * np.einsum("tpi,tpj->pij", filtered[:-1] * self.real[1:, :, None], ahead[1:])
-        counts = np.full_like(transition, 0.5)
-        np.add.at(counts, self.labels, moves)
-        smoothed = (filtered * backward)[self.places]
+        smoothed, totals = np.empty(emissions.shape), np.empty(len(emissions))
+        counts, work = np.full(transition.shape, 0.5), np.empty((2, emissions.shape[1]))
+        _smooth(self.bounds, self.labels, initial, transition, emissions, smoothed, totals, counts, work)
         return smoothed, counts / counts.sum(axis=2, keepdims=True), float(np.log(totals).sum())
+
+
+@kernel
+def _smooth(
+    bounds: Ints,
+    labels: Ints,
+    initial: Floats,
+    transition: Floats,
+    emissions: Floats,
+    laws: Floats,
+    totals: Floats,
+    counts: Floats,
+    work: Floats,
+) -> None:
+    """`laws` takes each row's filter on the way forward, and its smoothed law on the way back."""
+    states, backward, ahead = range(emissions.shape[1]), work[0], work[1]
+    for piece, label in enumerate(labels):
+        first, stop, matrix = bounds[piece], bounds[piece + 1], transition[label]
+        for row in range(first, stop):
+            totals[row] = 0.0
+            for state in states:
+                predicted = initial[label, state] if row == first else 0.0
+                for before in range(0 if row == first else len(matrix)):
+                    predicted += laws[row - 1, before] * matrix[before, state]
+                laws[row, state] = predicted * emissions[row, state]
+                totals[row] += laws[row, state]
+            for state in states:
+                laws[row, state] /= totals[row]
+        for state in states:
+            backward[state] = 1.0
+        for row in range(stop - 1, first, -1):
+            for state in states:
+                ahead[state] = emissions[row, state] * backward[state] / totals[row]
+            for before in states:
+                backward[before] = 0.0
+                for state in states:
+                    move = matrix[before, state] * ahead[state]
+                    backward[before] += move
+                    counts[label, before, state] += laws[row - 1, before] * move
+                laws[row - 1, before] *= backward[before]

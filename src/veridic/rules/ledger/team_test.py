@@ -73,7 +73,7 @@ def _choose_rivals(me: Me, entries: Floats, standings: Floats, highest: Floats, 
 
 
 @inlined
-def _log_mean_product(ratios: Floats, missing: int, stakes: Floats) -> float:
+def log_mean_product(ratios: Floats, missing: int, stakes: Floats) -> float:
     """log Σ_λ weight · λ^missing · Π (λ + (1-λ) · ratio)."""
     top, total = -math.inf, 0.0
     for index in range(len(MIXTURE_WEIGHTS)):
@@ -116,7 +116,7 @@ def _proven_statistic(
         return -math.inf
     for index in range(kept):
         ratios[index] = math.exp(ratios[index])
-    return log_weight + _log_mean_product(ratios[:kept], sources - setup.faults - kept, setup.stakes[sources])
+    return log_weight + log_mean_product(ratios[:kept], sources - setup.faults - kept, setup.stakes[sources])
 
 
 @kernel
