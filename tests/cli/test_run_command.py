@@ -122,3 +122,13 @@ def test_a_long_run_stays_finite_in_flat_memory(rule):
 
     veridic.run("swarm-5", rule=rule)
     assert peak(500_000) < 1.2 * peak(50_000)
+
+
+@pytest.mark.parametrize("victim", ["s.toml", "logs/day.csv"])
+def test_a_trace_never_overwrites_an_input(victim, cli, tmp_path):
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "s.toml").write_text(veridic.examples("perimeter"))
+    (tmp_path / "logs/day.csv").write_text("gate,fence,ground,heat,sound\nstill,still,0,10,silence\n")
+    before = (tmp_path / victim).read_text()
+    status, _, err = cli("run", tmp_path / "s.toml", tmp_path / "logs", "--trace", tmp_path / victim)
+    assert (status, "would overwrite" in err, (tmp_path / victim).read_text()) == (2, True, before)

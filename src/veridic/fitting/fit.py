@@ -30,6 +30,7 @@ from veridic.scenario import Scenario
 from veridic.scenario.calibration import Calibration
 from veridic.scenario.schema import Data
 from veridic.sensors.gaussian import Gaussian
+from veridic.tables.sources import includes
 from veridic.tables.writing import atomic
 
 MOST_AGENTS = 200
@@ -161,9 +162,8 @@ def _ladders(models: Any) -> list[list[Candidate]]:
 def _check_output(output: str | PathLike[str], data: tables.Source, ladders: list[list[Candidate]]) -> None:
     if any(isinstance(ladder[0], Estimator) for ladder in ladders):
         raise InputError("output: a scikit-learn classifier exists only in Python, so it cannot be saved")
-    path, sources = Path(output), data if isinstance(data, list | tuple) else [data]
-    named = any(isinstance(one, str | PathLike) and Path(one).resolve() == path.resolve() for one in sources)
-    if named or (path.is_file() and path.suffix.lower() not in ("", ".toml")):
+    path = Path(output)
+    if includes(data, path) or (path.is_file() and path.suffix.lower() not in ("", ".toml")):
         raise InputError(
             f"{output}: this file may hold data, so fit will not overwrite it; name a .toml file"
         )

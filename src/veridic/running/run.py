@@ -22,7 +22,7 @@ from veridic.running.result import Episode, RunResult, episodes_of
 from veridic.running.review import Review
 from veridic.running.text import misfit_notes
 from veridic.running.tracking import Change, Tracking, track
-from veridic.scenario import Source, load
+from veridic.scenario import Scenario, Source, load
 
 
 def run(
@@ -77,7 +77,7 @@ def run(
                 return iter([simulate(job, drawn, horizon, steps is None, observer)])
         return replay(job, recording, cast, seed, observer, watch)
 
-    with _tracing(trace) as observer:
+    with _tracing(trace, ready, data) as observer:
         if recording and follow:
             played = follow_episodes(follow_job(ready, stories), recording, cast, seed, review.watch)
         else:
@@ -120,9 +120,17 @@ def _tracking(episodes: list[Episode]) -> Tracking | None:
     return track(logs, len(episodes[0].honest))
 
 
-def _tracing(path: str | PathLike[str] | None) -> Any:
+def _tracing(path: str | PathLike[str] | None, scenario: Scenario, data: tables.Source | None) -> Any:
     if path is None:
         return nullcontext()
     from veridic.running.trace import trace_file
+    from veridic.tables.sources import includes
 
+    own = [
+        file
+        for file in (scenario.source, getattr(scenario.network, "file", ""))
+        if file and Path(file).is_file()
+    ]
+    if includes(data, Path(path)) or includes(own, Path(path)):
+        raise InputError(f"{path}: the trace would overwrite a file that this run reads; name another")
     return trace_file(Path(path))

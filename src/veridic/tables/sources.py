@@ -74,6 +74,15 @@ def _expand(text: str) -> list[Path]:
     return sorted(found, key=_natural)
 
 
+def includes(source: Any, path: Path) -> bool:
+    """Whether `path` is one of the files that `source` names."""
+    given = source if isinstance(source, list | tuple) else [source]
+    named = [os.fspath(one) for one in given if isinstance(one, str | os.PathLike) and one != "-"]
+    return path.is_file() and any(
+        file.exists() and path.samefile(file) for one in named for file in _expand(one)
+    )
+
+
 def scratch_folder(owner: object) -> Path:
     """A temporary folder that goes when `owner` does, or at exit."""
     folder = tempfile.mkdtemp(prefix="veridic-")
