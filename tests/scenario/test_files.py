@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -120,3 +122,23 @@ def test_unreadable_files(content, words, tmp_path):
     (tmp_path / "bad.toml").write_bytes(content)
     with pytest.raises(veridic.InputError, match=f"bad.toml: .*{words}"):
         veridic.load(tmp_path / "bad.toml")
+
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.mark.parametrize("file", sorted(STORED.glob("*.toml")), ids=lambda file: file.name)
+def test_scenarios_fitted_by_each_release_keep_their_calibration(file):
+    result = veridic.run(file, STORED / "log.csv")
+    assert result.guarantee == "calibrated"
+    assert [one.agents["heat"].decision for one in result.episodes] == ["fine", "loose"] * 2
+
+
+def test_a_named_episode_column_that_is_absent_is_noted():
+    result = veridic.run(STORED / "fitted-0.1.toml", {"shake": [0.1], "heat": [1.0], "noise": ["quiet"]})
+    assert result.notes == ("The table has no column run, so it was played as one episode.",)
+
+
+def test_a_saved_matrix_has_a_row_per_line(tmp_path):
+    veridic.load("two-observers").save(tmp_path / "s.toml")
+    assert "    [0.25, 0.35, 0.4],\n]" in (tmp_path / "s.toml").read_text()

@@ -110,7 +110,7 @@ class Forecaster:
         in_touch = np.empty((len(steps), self.patterns, self.size, self.size), np.int32)
         in_touch[...] = np.maximum(marks - 1, 0)[:, None, None, None] * speaks
         in_touch[:, :, everyone, everyone] = marks[:, None, None]
-        heard = in_touch
+        heard: Ints = in_touch
         if self.scenario.rule.talks:
             keys = run_keys(0, np.array([index]), "forecast")
             known = ages.news(self.scenario, keys, answers, honest, speaks, steps, self.model.quorums)

@@ -91,7 +91,7 @@ def run(
         statement=statement,
         assumptions=list(assumptions),
         episodes=episodes,
-        notes=(*_label_notes(recording), *misfit_notes(episodes)) if recording else (),
+        notes=(*_column_notes(ready, recording), *misfit_notes(episodes)) if recording else (),
         tracking=_tracking(episodes) if follow else None,
     )
     vars(result)["scenario"] = ready
@@ -107,7 +107,9 @@ def _labelled(episode: Episode, recording: Recording) -> Episode:
     return episode
 
 
-def _label_notes(recording: Recording) -> Iterator[str]:
+def _column_notes(scenario: Scenario, recording: Recording) -> Iterator[str]:
+    if scenario.data.episode and recording.episode is None:
+        yield f"The table has no column {scenario.data.episode}, so it was played as one episode."
     if strangers := [label for label, answers in recording.answers.items() if answers is None]:
         names = listing(map(repr, strangers), 6)
         yield f"The column {recording.label} holds {names}, which no hypothesis covers."

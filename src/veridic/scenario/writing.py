@@ -6,7 +6,7 @@ from typing import Any
 import tomli_w
 
 # tomli-w puts each entry of an array on a line of its own, and never breaks a line inside a string.
-_ROW = re.compile(r"\[\n((?: +[^\s\[{].*,\n)+) *\]")
+_ROW = re.compile(r"\[\n((?: +[^\s\[\]{].*,\n)+) *\]")
 
 
 def to_toml(table: dict[str, Any]) -> str:
