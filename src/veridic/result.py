@@ -8,8 +8,10 @@ import msgspec
 
 if TYPE_CHECKING:
     import polars as pl
-    from rich.console import RenderableType
+    from rich.console import Console, RenderableType
     from rich.table import Table
+
+_CONTROLS = dict.fromkeys({*range(32), *range(127, 160)} - {ord("\n")}, "?")
 
 
 class Result(msgspec.Struct, kw_only=True, dict=True):
@@ -32,12 +34,20 @@ class Result(msgspec.Struct, kw_only=True, dict=True):
         """What `--json` prints. Infinite figures are null."""
         return msgspec.json.format(msgspec.json.encode(self), indent=1).decode()
 
+    def show(self, console: "Console") -> None:
+        """Print it. Names come from users' files, so their control characters must not reach a terminal."""
+        from rich.segment import Segment, Segments
+
+        console.print(
+            Segments(Segment(part.text.translate(_CONTROLS), part.style) for part in console.render(self))
+        )
+
     def __str__(self) -> str:
         from rich.console import Console
 
         console = Console(width=120, color_system=None, markup=False, emoji=False, highlight=False)
         with console.capture() as captured:
-            console.print(self)
+            self.show(console)
         return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
     def plot(self, path: str | PathLike[str] | None = None, **options: Any) -> Any:

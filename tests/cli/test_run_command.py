@@ -132,3 +132,16 @@ def test_a_trace_never_overwrites_an_input(victim, cli, tmp_path):
     before = (tmp_path / victim).read_text()
     status, _, err = cli("run", tmp_path / "s.toml", tmp_path / "logs", "--trace", tmp_path / victim)
     assert (status, "would overwrite" in err, (tmp_path / victim).read_text()) == (2, True, before)
+
+
+def test_control_characters_in_names_do_not_reach_the_terminal(cli, tmp_path):
+    (tmp_path / "s.toml").write_text(veridic.examples("swarm-5").replace("agents.a0", 'agents."a\\u001b[2J"'))
+    out = cli("run", tmp_path / "s.toml").out
+    assert "a?[2J" in out
+    assert "\x1b" not in out
+
+
+def test_a_simulated_change_does_not_void_the_guarantee_of_a_recording():
+    scenario = veridic.load("swarm-5").replace(simulation={"change": 5})
+    assert veridic.run(scenario).guarantee == "none"
+    assert veridic.run(scenario, {name: ["0"] for name in scenario.agents}).guarantee == "proven"

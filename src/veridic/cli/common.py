@@ -106,8 +106,7 @@ def show(result: "Result", json: bool, report: Path | None = None) -> None:
     else:
         from rich.console import Console
 
-        Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 160).print(
-            result
-        )
+        width = None if sys.stdout.isatty() else 160
+        result.show(Console(markup=False, emoji=False, highlight=False, width=width))
     if report is not None:
         result.report(report)

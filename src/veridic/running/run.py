@@ -55,6 +55,8 @@ def run(
         trace: A CSV file that receives every agent's state at every step.
     """
     ready = load(scenario).replace(rule=rule, faults=faults, error=error)
+    if data is not None and ready.simulation.change:
+        ready = ready.replace(simulation={})  # It says nothing of a recording, and would void the guarantee.
     cast = choose_liars(ready, liars, simulated=data is None)
     if steps is not None:
         require_count("steps", steps, STEPS)
