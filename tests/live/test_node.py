@@ -55,13 +55,17 @@ def test_agents_relay_after_their_readings_end_to_one_that_joins_late(enrol):
     assert within_a_minute(mission()) == ["started", "peer_up", "ruled_out", "ruled_out", "decided"]
 
 
-def test_consensus_runs_live(enrol):
+@pytest.mark.parametrize("late", [0, 1])
+def test_consensus_runs_live(enrol, late):
+    """The agent that starts first hears the other only after reconnecting, and must miss no round."""
     scenario = yard({"name": "consensus", "block": 40}, names="ab")
     agents = [live(scenario, key) for key in enrol(scenario).values()]
 
     async def mission():
-        async with agents[0], agents[1]:
-            return await decide(agents, 130)
+        async with agents[1 - late]:
+            await asyncio.sleep(0.3)
+            async with agents[late]:
+                return await decide(agents, 130)
 
     assert within_a_minute(mission()) == {"mid"}
     expected = veridic.run(scenario, readings(130)).episodes[0].agents

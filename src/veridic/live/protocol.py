@@ -113,14 +113,16 @@ class Protocol:
     def may_read(self, now: float) -> bool:
         """False while a rule that works in rounds waits, at the end of one, for its peers to get there.
 
+        It also waits a step earlier, until they have heard its last entry, which the round's end replaces.
         It goes on without up to f of them once they are down or late, since they may be lying.
         """
         agent, mail = self.agent, self.agent.mail
-        if not isinstance(mail, PlainMail) or not agent.steps or agent.steps % mail.block:
+        if not isinstance(mail, PlainMail) or not mail.round or 0 < agent.steps % mail.block < mail.block - 1:
             return True
         if self.round_ended[0] != agent.steps:
             self.round_ended = agent.steps, now
-        arrived = mail.waiting.keys() | mail.early.keys()
+        needed = mail.round * mail.block + (agent.steps % mail.block > 0)
+        arrived = {sender for sender, step in mail.waiting.items() if step >= needed} | mail.early.keys()
         behind = [
             peer
             for index, peer in zip(agent.weights, self.senders.values(), strict=True)
