@@ -177,9 +177,10 @@ def test_consensus_waits_for_its_peers_and_never_mixes_rounds():
     for reading in (5, 5):
         slow.agent.read(reading)
     fast.receive("b", slow.agent.message, 0.0)
-    for reading in (20, 20):
-        assert fast.may_read(0.0)
-        fast.agent.read(reading)
+    # It would wait for word that its entry was heard, and here goes on as it does past a late peer.
+    for may_read in (True, False):
+        assert fast.may_read(0.0) == may_read
+        fast.agent.read(20)
     slow.receive("a", fast.agent.message, 0.0)
     for reading, decision in ((5, None), (5, None), (5, "high")):
         assert slow.may_read(0.0)

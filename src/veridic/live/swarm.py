@@ -5,6 +5,8 @@ of its frames get through and, if it is a liar, what to claim.
 """
 
 import multiprocessing
+import signal
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
@@ -55,6 +57,22 @@ def as_processes(follow: bool) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """Python drops a KeyboardInterrupt that is raised inside the hooks that follow a fork."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+    previous = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if caught:
+        signal.raise_signal(signal.SIGINT)
+
+
 class Processes:
     """A process per agent, until `stack` unwinds. Their keys never touch the disk."""
 
@@ -68,16 +86,17 @@ class Processes:
         spare.opinion()
         context = multiprocessing.get_context("fork")
         self.controls: list[Connection] = []
-        for name in self.names:
-            ours, theirs = context.Pipe()
-            self.controls.append(stack.enter_context(ours))
-            process = context.Process(
-                target=serve, args=(job, keys[name], theirs, self.controls), daemon=True
-            )
-            with theirs:
-                process.start()
-                stack.callback(process.join)
-                stack.callback(process.kill)
+        with _interrupts_deferred():
+            for name in self.names:
+                ours, theirs = context.Pipe()
+                self.controls.append(stack.enter_context(ours))
+                process = context.Process(
+                    target=serve, args=(job, keys[name], theirs, self.controls), daemon=True
+                )
+                with theirs:
+                    process.start()
+                    stack.callback(process.join)
+                    stack.callback(process.kill)
         addresses = self._gather()
         self([addresses] * len(self.names))
 
