@@ -82,19 +82,23 @@ def choose_liars(scenario: Scenario, given: Mapping[str, Any] | None, simulated:
 
 def named_cast(setting: Setting, keys: Keys, truth: Ints, liars: Mapping[str, Liar]) -> Cast:
     """The same liars in every run."""
+    return _cast(setting, keys, truth, *_in_every_run(setting, liars, len(keys)))
+
+
+def _in_every_run(setting: Setting, liars: Mapping[str, Liar], runs: int) -> tuple[Ints, tuple[Liar, ...]]:
     agents = np.array([setting.context.index(name) for name in liars], np.int64)
-    return _cast(setting, keys, truth, np.tile(agents, (len(keys), 1)), tuple(liars.values()))
+    return np.tile(agents, (runs, 1)), tuple(liars.values())
 
 
 def simulated_cast(scenario: Scenario, keys: Keys, liars: Mapping[str, Liar] | Liar) -> Cast:
     """Draw the truth unless the scenario names it. A single kind of liar is given to `faults` agents, drawn anew."""
     setting, space, named = scenario.setting, scenario.setting.space, scenario.simulation.truth
+    agents: Ints
     if isinstance(liars, Liar):
         draws = uniforms(branch(substream(keys, "liars"), setting.agent_keys))
         agents, kinds = np.argsort(draws, axis=1)[:, : scenario.faults].copy(), (liars,) * scenario.faults
     else:
-        indices = np.array([setting.context.index(name) for name in liars], np.int64)
-        agents, kinds = np.tile(indices, (len(keys), 1)), tuple(liars.values())
+        agents, kinds = _in_every_run(setting, liars, len(keys))
     if isinstance(space, Compromised):
         members = np.zeros((len(keys), len(setting.agents)), bool)
         np.put_along_axis(members, agents, True, axis=1)

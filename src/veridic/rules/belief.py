@@ -27,9 +27,15 @@ class BeliefSetup(NamedTuple):
 
 
 @inlined
-def start(setup: Any, me: Me, message: Floats) -> None:
+def start_beliefs(setup: Any, me: Me, message: Floats) -> None:
+    """All that `start` needs under a rule whose first message is zeros."""
     copy(setup.log_prior, me.values[LOCAL])
     copy(setup.log_prior, me.values[ACTUAL])
+
+
+@inlined
+def start(setup: Any, me: Me, message: Floats) -> None:
+    start_beliefs(setup, me, message)
     copy(setup.log_prior, message)
 
 

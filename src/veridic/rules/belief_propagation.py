@@ -15,8 +15,8 @@ from typing import Any, ClassVar, NamedTuple
 from veridic.arrays import Floats, Ints
 from veridic.compiled import inlined, view
 from veridic.rules.base import Inbox, Layout, Me
-from veridic.rules.belief import ACTUAL, LOCAL, BeliefRule, conclude
-from veridic.rules.logs import accumulate, copy, fill
+from veridic.rules.belief import ACTUAL, LOCAL, BeliefRule, conclude, start_beliefs
+from veridic.rules.logs import accumulate, fill
 from veridic.rules.slots import Slots, find_slots, slot_of
 from veridic.rules.team import Team
 
@@ -48,12 +48,6 @@ def _part_for(slots: Slots, sender: int, listener: int) -> int:
         return 1 + slot
     hears_back = slot < _degree(slots, sender) and slots.senders[slots.offsets[sender] + slot] == listener
     return 1 + slot if hears_back else 0
-
-
-@inlined
-def start(setup: Setup, me: Me, message: Floats) -> None:
-    copy(setup.log_prior, me.values[LOCAL])
-    copy(setup.log_prior, me.values[ACTUAL])
 
 
 @inlined
@@ -89,7 +83,7 @@ def forge(setup: Setup, me: Me, claim: Floats, story: int, message: Floats) -> N
 class BeliefPropagation(BeliefRule, frozen=True, kw_only=True):
     kind: ClassVar[str] = "belief-propagation"
     sends_belief: ClassVar[bool] = False
-    start: ClassVar[Any] = staticmethod(start)
+    start: ClassVar[Any] = staticmethod(start_beliefs)
     step: ClassVar[Any] = staticmethod(step)
     forge: ClassVar[Any] = staticmethod(forge)
 

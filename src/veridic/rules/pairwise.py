@@ -16,8 +16,8 @@ from typing import Any, ClassVar, NamedTuple
 from veridic.arrays import Floats
 from veridic.compiled import inlined
 from veridic.rules.base import UNDECIDED, Inbox, Layout, Me
-from veridic.rules.belief import ACTUAL, LOCAL, BeliefRule
-from veridic.rules.logs import accumulate, argmax, copy, fill, keep_highest
+from veridic.rules.belief import ACTUAL, LOCAL, BeliefRule, start_beliefs
+from veridic.rules.logs import accumulate, argmax, fill, keep_highest
 from veridic.rules.team import Team
 
 # The first of the m rows of `Me.values` that hold r, above the diagonal. A message lists those row by row.
@@ -63,12 +63,6 @@ def _trimmed_mean(setup: Setup, me: Me, own: float, inbox: Inbox, pair: int) -> 
 
 
 @inlined
-def start(setup: Setup, me: Me, message: Floats) -> None:
-    copy(setup.log_prior, me.values[LOCAL])
-    copy(setup.log_prior, me.values[ACTUAL])
-
-
-@inlined
 def step(setup: Setup, me: Me, log_likelihood: Floats, inbox: Inbox, message: Floats) -> int:
     local, margin, ratios = me.values[LOCAL], me.values[ACTUAL], me.values[RATIOS:]
     accumulate(local, log_likelihood)
@@ -102,7 +96,7 @@ def forge(setup: Setup, me: Me, claim: Floats, story: int, message: Floats) -> N
 class Pairwise(BeliefRule, frozen=True, kw_only=True):
     kind: ClassVar[str] = "pairwise"
     sends_belief: ClassVar[bool] = False
-    start: ClassVar[Any] = staticmethod(start)
+    start: ClassVar[Any] = staticmethod(start_beliefs)
     step: ClassVar[Any] = staticmethod(step)
     forge: ClassVar[Any] = staticmethod(forge)
 
